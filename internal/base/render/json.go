@@ -1,5 +1,5 @@
 // Package render spells values as JSON and as plain text, without allocating. Decimals are text,
-// bytes are base64, and timestamps are ISO 8601 with six fraction digits, or nine if the type is
+// bytes are base64, and times are ISO 8601 with six fraction digits, or nine if the type is
 // finer than microseconds. The host's time zone never matters.
 package render
 

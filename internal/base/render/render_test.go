@@ -23,7 +23,7 @@ func TestSpellings(t *testing.T) {
 		{"STRING", record.Value{Bytes: []byte("é\"\x01\xff")}, `"é\"\u0001` + "\ufffd" + `"`},
 		{"BYTES", record.Value{Bytes: []byte{0, 255}}, `"AP8="`},
 		{"DATE", record.Value{Int: -2954}, `"1961-11-30"`},
-		{"TIME(3)", record.Value{Int: 3_723_004}, `"01:02:03.004"`},
+		{"TIME(3)", record.Value{Int: 3_723_004}, `"01:02:03.004000"`},
 		{"TIMESTAMP(3)", record.Value{Int: -1000}, `"1969-12-31T23:59:59.999000"`},
 		{"TIMESTAMP_LTZ(9)", record.Value{Int: -1, Aux: 7}, `"1969-12-31T23:59:59.999999007Z"`},
 	} {

@@ -42,7 +42,7 @@ func Value(dst []byte, t *record.Type, v record.Value) []byte {
 	case record.Date:
 		return date(dst, time.Unix(v.Int*86400, 0).UTC())
 	case record.Time:
-		return padded(append(clock(dst, time.UnixMilli(v.Int).UTC()), '.'), uint64(v.Int)%1000, 3)
+		return padded(append(clock(dst, time.UnixMilli(v.Int).UTC()), '.'), uint64(v.Int)%1000*1000, 6)
 	case record.Timestamp, record.TimestampLTZ:
 		return timestamp(dst, t, v)
 	default:
