@@ -1,0 +1,200 @@
+// Package checkpoint is the log of decisions that a pipeline keeps inside its table: numbered,
+// immutable records, each created only if absent. Creating one is the commit point and the fence.
+// Only the highest record may be applied, since a number that was trimmed can be created again.
+// docs/guarantee.md gives the format.
+package checkpoint
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strconv"
+	"strings"
+
+	"ingestd/fileio"
+	"ingestd/internal/base/retry"
+)
+
+// Folder holds all of ingestd's own files in a table. Paimon's readers and cleaners pass over it.
+const Folder = "_ingestd"
+
+const (
+	recordSuffix     = ".json"
+	settlementSuffix = ".settled"
+)
+
+// ErrNoLog means that the log has no record.
+var ErrNoLog = errors.New("there is no checkpoint log")
+
+// Log is one pipeline's log in one table. It holds no state, and is safe for concurrent use.
+type Log struct {
+	store fileio.Store
+	dir   string
+}
+
+// Open returns the log of a pipeline id under root, the folder of a table or of its branch.
+func Open(store fileio.Store, root, pipeline string) *Log {
+	return &Log{store: store, dir: fileio.Join(root, Folder, pipeline, "log")}
+}
+
+// StagingDir returns where a pipeline's files wait to be published, relative to a format table.
+func StagingDir(pipeline string) string { return Folder + "/" + pipeline + "/staged" }
+
+// Pipelines returns the ids that have a folder under root. Some may have no record.
+func Pipelines(ctx context.Context, store fileio.Store, root string) ([]string, error) {
+	infos, err := store.List(ctx, fileio.Join(root, Folder))
+	var ids []string
+	for _, info := range infos {
+		if info.Dir {
+			ids = append(ids, info.Name())
+		}
+	}
+	return ids, err
+}
+
+// Dir returns the folder of the records.
+func (l *Log) Dir() string { return l.dir }
+
+func (l *Log) path(number int64, suffix string) string {
+	return fileio.Join(l.dir, fmt.Sprintf("%020d%s", number, suffix))
+}
+
+// Listing is the numbers that a log holds, ascending.
+type Listing struct {
+	Records, Settlements []int64
+}
+
+// Highest returns the highest record's number, or -1.
+func (l Listing) Highest() int64 {
+	if len(l.Records) == 0 {
+		return -1
+	}
+	return l.Records[len(l.Records)-1]
+}
+
+// List returns the numbers in the log.
+func (l *Log) List(ctx context.Context) (Listing, error) {
+	infos, err := l.store.List(ctx, l.dir)
+	if err != nil {
+		return Listing{}, fmt.Errorf("list the checkpoint log: %w", err)
+	}
+	var listing Listing
+	for _, info := range infos {
+		digits, suffix, _ := strings.Cut(info.Name(), ".")
+		number, err := strconv.ParseInt(digits, 10, 64)
+		switch {
+		case err != nil:
+		case "."+suffix == recordSuffix:
+			listing.Records = append(listing.Records, number)
+		case "."+suffix == settlementSuffix:
+			listing.Settlements = append(listing.Settlements, number)
+		}
+	}
+	return listing, nil
+}
+
+// Read returns a record and its settlement, or fs.ErrNotExist.
+func (l *Log) Read(ctx context.Context, number int64) (*Entry, error) {
+	entry := new(Entry)
+	path := l.path(number, recordSuffix)
+	if err := l.read(ctx, path, &entry.Record); err != nil {
+		return nil, err
+	}
+	if entry.Number != number {
+		return nil, retry.Permanent(fmt.Errorf("%s: %w: it holds record %d", path, ErrCorrupt, entry.Number))
+	}
+	return l.withSettlement(ctx, entry)
+}
+
+func (l *Log) withSettlement(ctx context.Context, entry *Entry) (*Entry, error) {
+	settlement := new(Settlement)
+	err := l.read(ctx, l.path(entry.Number, settlementSuffix), settlement)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && settlement.Record != entry.ID {
+		return entry, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &Entry{Record: entry.Record, Settlement: settlement}, nil
+}
+
+func (l *Log) read(ctx context.Context, path string, v any) error {
+	data, err := l.store.ReadFile(ctx, path)
+	if err != nil {
+		return fmt.Errorf("read the checkpoint log: %w", err)
+	}
+	return decode(path, data, v)
+}
+
+// Head returns the highest record, or ErrNoLog. It was still the highest after it was read.
+// Giving an earlier result as known saves reading it again.
+func (l *Log) Head(ctx context.Context, known *Entry) (*Entry, error) {
+	for {
+		listing, err := l.List(ctx)
+		if err != nil {
+			return nil, err
+		}
+		highest := listing.Highest()
+		switch {
+		case highest < 0:
+			return nil, ErrNoLog
+		case known == nil || known.Number != highest:
+			if known, err = l.Read(ctx, highest); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return nil, err
+			}
+		case known.Settlement == nil && slices.Contains(listing.Settlements, highest):
+			return l.withSettlement(ctx, known)
+		default:
+			return known, nil
+		}
+	}
+}
+
+// Create stores r unless its number is taken, and returns the record that has the number now.
+// After an error r may have been stored, or may yet be.
+func (l *Log) Create(ctx context.Context, r *Record) (*Record, error) {
+	return createOrRead(ctx, l, l.path(r.Number, recordSuffix), r)
+}
+
+// Settle stores s unless its record is settled, and returns the settlement that stands.
+func (l *Log) Settle(ctx context.Context, s *Settlement) (*Settlement, error) {
+	return createOrRead(ctx, l, l.path(s.Number, settlementSuffix), s)
+}
+
+func createOrRead[T any](ctx context.Context, l *Log, path string, v *T) (*T, error) {
+	data, err := encode(v)
+	if err != nil {
+		return nil, err
+	}
+	err = l.store.Publish(ctx, path, data)
+	if err == nil {
+		return v, nil
+	}
+	if !errors.Is(err, fs.ErrExist) {
+		return nil, fmt.Errorf("write the checkpoint log: %w", err)
+	}
+	stored := new(T)
+	return stored, l.read(ctx, path, stored)
+}
+
+// Trim deletes all but the newest keep records, at least two, once a quarter as many are due.
+func (l *Log) Trim(ctx context.Context, listing Listing, keep int) error {
+	limit := listing.Highest() - int64(max(keep, 2))
+	var records, settlements []string
+	for _, n := range listing.Records {
+		if n <= limit {
+			records = append(records, l.path(n, recordSuffix))
+		}
+	}
+	for _, n := range listing.Settlements {
+		if n <= limit {
+			settlements = append(settlements, l.path(n, settlementSuffix))
+		}
+	}
+	if len(records) <= keep/4 {
+		return nil
+	}
+	return l.store.Delete(ctx, append(records, settlements...)...)
+}

@@ -1,0 +1,147 @@
+package checkpoint
+
+import (
+	"slices"
+	"time"
+)
+
+// Kind says why a record was written.
+type Kind string
+
+// The kinds of record.
+const (
+	KindStart   Kind = "start"   // record 0, or source partitions that were found later
+	KindIngest  Kind = "ingest"  // a live run or a backfill covered new ranges
+	KindResume  Kind = "resume"  // an operator's decision
+	KindRewrite Kind = "rewrite" // covered offsets were read again; no new range is claimed
+)
+
+// Record is one decision. It never changes once it is created.
+type Record struct {
+	Number int64 `json:"number"`
+	// ID is random, so a writer can recognise its own record. Previous is that of the record before.
+	ID       string    `json:"id"`
+	Previous string    `json:"previous,omitempty"`
+	Log      string    `json:"log"`
+	Pipeline string    `json:"pipeline"`
+	Kind     Kind      `json:"kind"`
+	Time     time.Time `json:"time"`
+	Writer   string    `json:"writer,omitempty"` // host and process, for people
+
+	State State `json:"state"` // with this step in it
+	// Tables are all that the log has filled, dead letters first.
+	Tables []Table `json:"tables"`
+	// Decisions are the newest of those that operators made, oldest first.
+	Decisions []Decision `json:"decisions,omitempty"`
+
+	Claims []Claim `json:"claims,omitempty"`
+	Counts Totals  `json:"counts,omitzero"` // this step's share of the totals
+	// BasedOn is the record whose view a rewrite was built on.
+	BasedOn       int64          `json:"basedOn,omitempty"`
+	Writes        []Write        `json:"writes,omitempty"` // in the order they are applied
+	SchemaChanges []SchemaChange `json:"schemaChanges,omitempty"`
+}
+
+// Role says what a table is to its pipeline.
+type Role string
+
+// The roles.
+const (
+	RoleRows        Role = "rows"
+	RoleDeadLetters Role = "dead-letters"
+)
+
+// Table is a table that the log fills.
+type Table struct {
+	Role Role   `json:"role"`
+	Name string `json:"name"`
+	ID   string `json:"id"`
+	// Last is the newest snapshot that was settled before this record.
+	Last Snapshot `json:"last,omitzero"`
+}
+
+// Snapshot identifies a Paimon snapshot; ids alone are reused after a rollback. ID 0 is none.
+type Snapshot struct {
+	ID   int64  `json:"id"`
+	UUID string `json:"uuid,omitempty"`
+}
+
+// Write is what one step does to one table.
+type Write struct {
+	Role  Role   `json:"role"`
+	Files []File `json:"files,omitempty"`
+	// Base was the table's latest snapshot once the step's pin existed.
+	Base Snapshot `json:"base,omitzero"`
+	// Overwrite lists the partitions, as BinaryRows, whose files are replaced. The one partition
+	// of an unpartitioned table is the empty row.
+	Overwrite [][]byte `json:"overwrite,omitempty"`
+}
+
+// File is a data file that a step adds.
+type File struct {
+	Path string `json:"path"` // relative to the table
+	// Staged is where a format table's file waits to be published, relative to the table.
+	Staged  string    `json:"staged,omitempty"`
+	Size    int64     `json:"size"`
+	Rows    int64     `json:"rows"`
+	Created time.Time `json:"created"` // no later than the file's modification time
+	// Values are a format table's partition values, in the order of its keys.
+	Values []string `json:"values,omitempty"`
+
+	// The rest is what a Paimon table's manifest needs.
+	Partition  []byte   `json:"partition,omitempty"`
+	Bucket     int32    `json:"bucket,omitempty"`
+	Buckets    int32    `json:"buckets,omitempty"`
+	SchemaID   int64    `json:"schemaId,omitempty"`
+	Extra      []string `json:"extra,omitempty"` // names of sidecars in the same folder
+	Min        []byte   `json:"min,omitempty"`
+	Max        []byte   `json:"max,omitempty"`
+	NullCounts []int64  `json:"nullCounts,omitempty"` // -1 is unknown
+}
+
+// SchemaChange says which record made a table's schema change.
+type SchemaChange struct {
+	Place
+	Offset   int64    `json:"offset"`
+	SchemaID int64    `json:"schemaId"`
+	Changes  []string `json:"changes"`
+}
+
+// Decision is an operator's answer to a stop.
+type Decision struct {
+	Time    time.Time `json:"time"`
+	Who     string    `json:"who"`
+	Action  string    `json:"action"`
+	Effects []string  `json:"effects"` // what was moved or given up, in words
+}
+
+// Settlement says that a record needs no more applying.
+type Settlement struct {
+	Number int64     `json:"number"`
+	Record string    `json:"record"` // its ID
+	Time   time.Time `json:"time"`
+	// Snapshots has the one that applied each Write to a Paimon table.
+	Snapshots map[Role]Snapshot `json:"snapshots,omitempty"`
+	// Abandoned means that an operator closed a record that could not be applied. Only a record of
+	// KindResume may follow it.
+	Abandoned bool `json:"abandoned,omitempty"`
+}
+
+// Entry is a record, and its settlement if it has one.
+type Entry struct {
+	Record
+	Settlement *Settlement
+}
+
+// SettledTables returns the record's tables, with Last moved on to the snapshots that applied it.
+func (e *Entry) SettledTables() []Table {
+	tables := slices.Clone(e.Tables)
+	if e.Settlement != nil {
+		for i, t := range tables {
+			if s, ok := e.Settlement.Snapshots[t.Role]; ok {
+				tables[i].Last = s
+			}
+		}
+	}
+	return tables
+}

@@ -1,0 +1,158 @@
+package checkpoint
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"ingestd/sources"
+)
+
+// State is all that a log has decided up to some record. Each record holds it whole, so the
+// highest one is enough to carry on.
+type State struct {
+	Source    Source     `json:"source"`
+	Positions []Position `json:"positions"` // by stream, then partition
+	Totals    Totals     `json:"totals"`
+}
+
+// Source says what kind of source a log reads.
+type Source struct {
+	Kind     string   `json:"kind"`               // kafka, nats or file
+	Subjects []string `json:"subjects,omitempty"` // JetStream's filters
+}
+
+// Place names a source partition in a stored record.
+type Place struct {
+	Stream string `json:"stream"`
+	Index  int32  `json:"partition"`
+}
+
+// Partition returns the place as sources name it.
+func (p Place) Partition() sources.Partition { return sources.Partition(p) }
+
+func (p Place) compare(q Place) int {
+	return cmp.Or(cmp.Compare(p.Stream, q.Stream), cmp.Compare(p.Index, q.Index))
+}
+
+// Position is what is known of one source partition.
+type Position struct {
+	Place
+	Identity string `json:"identity,omitempty"`
+	// Generation rises when an operator moves the position. Rows read before that no longer fit.
+	Generation int `json:"generation,omitempty"`
+	// Start is where live reading began. Offsets before it are left to backfills.
+	Start   int64     `json:"start"`
+	Covered Intervals `json:"covered,omitempty"`
+	// Gaps were given up by an operator. Live reading passes over them; a backfill may fill them.
+	Gaps Intervals `json:"gaps,omitempty"`
+	// Replayed is to be read again after a rollback. Its dead letters are already in their table.
+	Replayed Intervals `json:"replayed,omitempty"`
+	// Records counts the records in Covered, or is -1 once the source has lost some of them.
+	Records    int64  `json:"records"`
+	MarkOffset int64  `json:"markOffset,omitempty"`
+	MarkProof  string `json:"markProof,omitempty"`
+}
+
+// Unread returns what live reading has yet to cover. Its last range is unbounded.
+func (p *Position) Unread() Intervals {
+	return Between(p.Start, sources.Unbounded).Subtract(p.Covered).Subtract(p.Gaps)
+}
+
+// Next returns the first offset that live reading has yet to cover.
+func (p *Position) Next() int64 { return p.Unread()[0].From }
+
+// Assignment asks a source for the given ranges of the partition.
+func (p *Position) Assignment(ranges Intervals) sources.Assignment {
+	return sources.Assignment{
+		Partition: p.Partition(), Identity: p.Identity, Ranges: ranges,
+		Mark: sources.Mark{Offset: p.MarkOffset, Proof: p.MarkProof},
+	}
+}
+
+// Totals counts records by what became of them. Records is the sum of the rest.
+type Totals struct {
+	Records     int64 `json:"records"`
+	Rows        int64 `json:"rows"`
+	DeadLetters int64 `json:"deadLetters"`
+	Filtered    int64 `json:"filtered"`
+	Skipped     int64 `json:"skipped"` // tombstones, and records that an operator skipped
+}
+
+// Plus returns the sum of two counts.
+func (t Totals) Plus(u Totals) Totals {
+	return Totals{t.Records + u.Records, t.Rows + u.Rows, t.DeadLetters + u.DeadLetters, t.Filtered + u.Filtered, t.Skipped + u.Skipped}
+}
+
+// Balanced reports whether every record is accounted for.
+func (t Totals) Balanced() bool { return t.Records == t.Rows+t.DeadLetters+t.Filtered+t.Skipped }
+
+// Claim is the part of one source partition that a step covers.
+type Claim struct {
+	Place
+	Generation int       `json:"generation,omitempty"`
+	Ranges     Intervals `json:"ranges"`
+	Records    int64     `json:"records"`
+	Proof      string    `json:"proof,omitempty"` // for the end of Ranges
+}
+
+func (s *State) search(p Place) (int, bool) {
+	return slices.BinarySearchFunc(s.Positions, p, func(a Position, p Place) int { return a.compare(p) })
+}
+
+// Position returns a partition's position, or nil. Change it only in a Clone.
+func (s *State) Position(p sources.Partition) *Position {
+	if i, ok := s.search(Place(p)); ok {
+		return &s.Positions[i]
+	}
+	return nil
+}
+
+// Put adds or replaces a position.
+func (s *State) Put(p Position) {
+	if i, ok := s.search(p.Place); ok {
+		s.Positions[i] = p
+	} else {
+		s.Positions = slices.Insert(s.Positions, i, p)
+	}
+}
+
+// Clone returns a State whose positions can be changed.
+func (s *State) Clone() State {
+	return State{Source: s.Source, Positions: slices.Clone(s.Positions), Totals: s.Totals}
+}
+
+// ErrReplaced means that what was read no longer fits the log: another writer covered some of it,
+// or an operator moved the position. The rows must be dropped.
+var ErrReplaced = errors.New("another writer took over")
+
+// Fits returns ErrReplaced, with the reason, unless the claims can be covered.
+func (s *State) Fits(claims []Claim) error {
+	for _, c := range claims {
+		p := s.Position(c.Partition())
+		if p == nil || p.Generation != c.Generation {
+			return fmt.Errorf("%w: the position of %s was moved", ErrReplaced, c.Partition())
+		}
+		if both := p.Covered.Intersect(c.Ranges); len(both) > 0 {
+			return fmt.Errorf("%w: %s %v is already covered", ErrReplaced, c.Partition(), both)
+		}
+	}
+	return nil
+}
+
+// Cover adds claims that fit, none of them empty.
+func (s *State) Cover(claims []Claim) {
+	for _, c := range claims {
+		p := s.Position(c.Partition())
+		p.Covered = p.Covered.Union(c.Ranges)
+		p.Gaps = p.Gaps.Subtract(c.Ranges)
+		p.Replayed = p.Replayed.Subtract(c.Ranges)
+		if p.Records >= 0 {
+			p.Records += c.Records
+		}
+		if end := c.Ranges[len(c.Ranges)-1].To; end > p.MarkOffset {
+			p.MarkOffset, p.MarkProof = end, c.Proof
+		}
+	}
+}
