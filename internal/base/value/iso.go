@@ -1,0 +1,150 @@
+package value
+
+import "encoding/binary"
+
+// outcome is the result of reading a time.
+type outcome uint8
+
+const (
+	parsed     outcome = iota
+	misspelt           // not in this spelling
+	impossible         // spelt well, as 30 February is
+)
+
+// dayCache is the last date that was read, since a stream's next record mostly has the same.
+type dayCache struct {
+	head    uint64
+	tail    uint16
+	valid   bool
+	seconds int64
+}
+
+// ParseISO reads an ISO 8601 date, time of day, or both.
+func ParseISO(text []byte) (m Moment, ok bool) {
+	ok = parseISO(text, &m, &dayCache{}) == parsed
+	return m, ok
+}
+
+func parseISO(b []byte, m *Moment, day *dayCache) outcome {
+	*m = Moment{}
+	if len(b) < 10 || b[4] != '-' {
+		m.NoDate = true
+		return parseClock(b, m)
+	}
+	head, tail := binary.LittleEndian.Uint64(b), binary.LittleEndian.Uint16(b[8:])
+	if !day.valid || head != day.head || tail != day.tail {
+		century, year, month, date := pair(b[0], b[1]), pair(b[2], b[3]), pair(b[5], b[6]), pair(b[8], b[9])
+		if century|year|month|date < 0 || b[7] != '-' {
+			return misspelt
+		}
+		days, ok := civilDays(century*100+year, month, date)
+		if !ok {
+			return impossible
+		}
+		*day = dayCache{head, tail, true, days * daySeconds}
+	}
+	m.Seconds = day.seconds
+	switch {
+	case len(b) == 10:
+		return parsed
+	case b[10] == 'T' || b[10] == ' ' || b[10] == 't':
+		return parseClock(b[11:], m)
+	default:
+		return misspelt
+	}
+}
+
+// parseClock adds to m a time of day, which may have seconds, a fraction and an offset.
+func parseClock(b []byte, m *Moment) outcome {
+	if len(b) < 5 || b[2] != ':' {
+		return misspelt
+	}
+	hour, minute, second := pair(b[0], b[1]), pair(b[3], b[4]), 0
+	i := 5
+	if len(b) >= 8 && b[5] == ':' {
+		second, i = pair(b[6], b[7]), 8
+		if len(b) > 8 && (b[8] == '.' || b[8] == ',') {
+			fraction := uint64(0)
+			for i = 9; i < len(b) && b[i]-'0' <= 9; i++ {
+				fraction = fraction*10 + uint64(b[i]-'0')
+			}
+			if i == 9 || i > 18 {
+				return misspelt
+			}
+			m.Nanos = int32(fraction * pow10[18-i])
+		}
+	}
+	if b = b[i:]; len(b) == 1 && b[0] == 'Z' {
+		m.Zoned = true
+	} else if len(b) > 0 {
+		if b[0] == ' ' {
+			b = b[1:]
+		}
+		if m.Offset, b, m.Zoned = cutOffset(b); !m.Zoned || len(b) > 0 {
+			return misspelt
+		}
+	}
+	if hour|minute|second < 0 {
+		return misspelt
+	}
+	if hour > 23 || minute > 59 || second > 59 {
+		return impossible
+	}
+	m.Seconds += int64(hour*3600 + minute*60 + second)
+	return parsed
+}
+
+// cutOffset reads Z, +05, +0530, +05:30 or +05:30:15 from the start of b.
+func cutOffset(b []byte) (seconds int32, rest []byte, ok bool) {
+	if len(b) > 0 && b[0]|0x20 == 'z' {
+		return 0, b[1:], true
+	}
+	if len(b) < 3 || b[0] != '+' && b[0] != '-' || pair(b[1], b[2]) < 0 {
+		return 0, b, false
+	}
+	total, rest := pair(b[1], b[2])*3600, b[3:]
+	for weight := 60; weight > 0; weight /= 60 {
+		next := rest
+		if len(next) > 0 && next[0] == ':' {
+			next = next[1:]
+		}
+		if len(next) < 2 || uint(pair(next[0], next[1])) > 59 {
+			break
+		}
+		total, rest = total+pair(next[0], next[1])*weight, next[2:]
+	}
+	if total > 18*3600 {
+		return 0, b, false
+	}
+	if b[0] == '-' {
+		total = -total
+	}
+	return int32(total), rest, true
+}
+
+// pair returns the number that two digits spell, or -1.
+func pair(a, b byte) int {
+	if a-'0' > 9 || b-'0' > 9 {
+		return -1
+	}
+	return int(a-'0')*10 + int(b-'0')
+}
+
+// civilDays counts the days from 1970 to a Gregorian date, from year 0 on.
+func civilDays(year, month, day int) (int64, bool) {
+	if month < 1 || month > 12 || day < 1 {
+		return 0, false
+	}
+	length := 30 + (month+month/8)&1
+	if month == 2 {
+		if length = 28; year%4 == 0 && (year%100 != 0 || year%400 == 0) {
+			length = 29
+		}
+	}
+	// Years start in March, so that the leap day is last, and 400 early, so that none is negative.
+	if year += 400; month < 3 {
+		year, month = year-1, month+12
+	}
+	days := year*365 + year/4 - year/100 + year/400 + (153*(month-3)+2)/5 + day - 1
+	return int64(days) - 719468 - 146097, day <= length
+}
