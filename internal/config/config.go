@@ -1,0 +1,233 @@
+// Package config reads ingestd's YAML into plain structs, with defaults applied and values parsed.
+// It reports every mistake it finds at once, each with its line, and never quotes a secret or the
+// value of a variable. It contacts no server.
+//
+// Struct tags drive decoding and the JSON Schema alike: key is the YAML name, def the default, enum
+// the choices, doc the description, and is a list of "required", "positive" and "path".
+package config
+
+import (
+	"time"
+
+	"ingestd/record"
+)
+
+// Config is one configuration file.
+type Config struct {
+	Catalog    Catalog     `key:"catalog" is:"required" doc:"Where the tables live."`
+	Memory     Size        `key:"memory" def:"256MiB" is:"positive" doc:"Memory for buffered rows, shared by all pipelines."`
+	ScratchDir string      `key:"scratch-dir" is:"path" doc:"Folder for spill files. By default the system's temporary folder."`
+	Admin      Admin       `key:"admin" doc:"The status page, health routes and metrics."`
+	Pipelines  []*Pipeline `key:"pipelines" doc:"What to read, and which table it fills."`
+
+	// Dir is the absolute folder that relative paths start at.
+	Dir string
+	origin
+}
+
+// Catalog is a filesystem catalog, or with URI a REST one.
+type Catalog struct {
+	// Warehouse is absolute or has a scheme, unless URI is set.
+	Warehouse string  `key:"warehouse" doc:"A folder, s3:// or oss:// location; with uri, the catalog's warehouse name."`
+	URI       URL     `key:"uri" doc:"A Paimon REST catalog. Leave out for the filesystem catalog."`
+	Token     Secret  `key:"token" doc:"Bearer token for the REST catalog."`
+	TLS       *TLS    `key:"tls" doc:"TLS settings for an https catalog."`
+	Options   Options `key:"options" doc:"Catalog and storage options, under Paimon's own names."`
+}
+
+// Admin is the HTTP listener, which is off unless Listen is set.
+type Admin struct {
+	Listen string     `key:"listen" doc:"host:port to serve on. Off unless set."`
+	Token  Secret     `key:"token" doc:"Bearer token for all but the health routes."`
+	Pprof  bool       `key:"pprof" def:"false" doc:"Serve Go profiles under /debug/pprof."`
+	TLS    *ServerTLS `key:"tls" doc:"Serve HTTPS."`
+}
+
+// Pipeline is one source and the table that it fills.
+type Pipeline struct {
+	Name        string         `key:"name" is:"required" doc:"The pipeline's name in logs, metrics and commands."`
+	ID          string         `key:"id" doc:"Names the checkpoint log; by default the name. Set it to the old name to rename safely."`
+	Source      Source         `key:"source" is:"required" doc:"Exactly one of kafka, nats and file."`
+	Decode      Decode         `key:"decode" doc:"How records are encoded."`
+	TimeZone    *time.Location `key:"time-zone" def:"UTC" doc:"Zone of times that name none: an IANA name or an offset such as +05:30."`
+	Where       string         `key:"where" doc:"Keep only the rows that match this condition."`
+	Table       Table          `key:"table" is:"required" doc:"The table to fill."`
+	Checkpoint  Checkpoint     `key:"checkpoint" doc:"When to commit."`
+	Retry       Retry          `key:"retry" doc:"How failures of storage and catalog are retried."`
+	BadRecords  BadRecords     `key:"bad-records" doc:"What to do with a record that cannot become a row."`
+	Limits      Limits         `key:"limits" doc:"Bounds on input."`
+	Maintenance Maintenance    `key:"maintenance" doc:"Background compaction, expiry and orphan removal."`
+	DoneMarkers DoneMarkers    `key:"done-markers" doc:"When a time partition counts as complete."`
+
+	origin
+}
+
+// Source has exactly one field that is not nil.
+type Source struct {
+	Kafka *Kafka `key:"kafka" doc:"Read Kafka topics."`
+	NATS  *NATS  `key:"nats" doc:"Read a NATS JetStream stream."`
+	File  *File  `key:"file" doc:"Read files."`
+}
+
+// Kafka has either Topics or TopicPattern.
+type Kafka struct {
+	Brokers        []string      `key:"brokers" is:"required" doc:"host:port of one or more brokers."`
+	Topics         []string      `key:"topics" doc:"Topics to read."`
+	TopicPattern   string        `key:"topic-pattern" doc:"A regular expression that a topic's whole name must match."`
+	Start          Start         `key:"start" def:"earliest" doc:"Where a new pipeline starts: earliest, latest or a time."`
+	StartOffsets   []StartOffset `key:"start-offsets" doc:"topic:partition:offset items: the first offset a new pipeline reads. Other partitions follow start."`
+	ClientID       string        `key:"client-id" def:"ingestd" doc:"The client id that brokers see."`
+	SessionTimeout time.Duration `key:"session-timeout" def:"45s" is:"positive" doc:"How long a silent instance keeps its partitions."`
+	TLS            *TLS          `key:"tls" doc:"Connect with TLS."`
+	SASL           *SASL         `key:"sasl" doc:"Log in with SASL."`
+}
+
+// SASL has Username and Password, or for oauthbearer either Token or TokenURL and its client.
+type SASL struct {
+	Mechanism    string   `key:"mechanism" is:"required" enum:"plain|scram-sha-256|scram-sha-512|oauthbearer" doc:"The SASL mechanism."`
+	Username     string   `key:"username" doc:"For plain and scram."`
+	Password     Secret   `key:"password" doc:"For plain and scram."`
+	Token        Secret   `key:"token" doc:"A fixed token for oauthbearer."`
+	TokenURL     URL      `key:"token-url" doc:"An OAuth endpoint that gives tokens for client credentials."`
+	ClientID     string   `key:"client-id" doc:"The OAuth client, with token-url."`
+	ClientSecret Secret   `key:"client-secret" doc:"The OAuth client's secret, with token-url."`
+	Scopes       []string `key:"scopes" doc:"OAuth scopes, with token-url."`
+}
+
+// NATS is a JetStream stream.
+type NATS struct {
+	URL             URL           `key:"url" def:"nats://127.0.0.1:4222" doc:"One or more servers, separated by commas."`
+	Stream          string        `key:"stream" is:"required" doc:"The stream to read."`
+	Subjects        []string      `key:"subjects" doc:"Read only these subjects. By default all."`
+	Start           Start         `key:"start" def:"earliest" doc:"Where a new pipeline starts: earliest, latest or a time."`
+	Domain          string        `key:"domain" doc:"The JetStream domain."`
+	TLS             *TLS          `key:"tls" doc:"Connect with TLS."`
+	CredentialsFile string        `key:"credentials-file" is:"path" doc:"A .creds file."`
+	Token           Secret        `key:"token" doc:"Log in with a token."`
+	Username        string        `key:"username" doc:"Log in with a user and password."`
+	Password        Secret        `key:"password" doc:"The user's password."`
+	LeaseTTL        time.Duration `key:"lease-ttl" def:"15s" is:"positive" doc:"How long a silent instance keeps the stream."`
+}
+
+// File is a set of files.
+type File struct {
+	// Paths are as written: relative ones start at Base, whose own name is no pattern.
+	Paths []string `key:"paths" is:"required" doc:"Files or globs: local, s3:// or oss://."`
+	Base  string
+}
+
+// Decode says how records are encoded.
+type Decode struct {
+	Format      string     `key:"format" def:"json" enum:"json|csv|avro|protobuf|raw" doc:"The encoding of a record's value."`
+	Registry    *Registry  `key:"registry" doc:"A Confluent-compatible schema registry."`
+	SchemaFile  string     `key:"schema-file" is:"path" doc:"A local .avsc or .proto file."`
+	Message     string     `key:"message" doc:"The Protobuf message in schema-file."`
+	ImportPaths []string   `key:"import-paths" is:"path" doc:"Folders in which .proto imports are found."`
+	Key         *KeyDecode `key:"key" doc:"Decode the record's key too."`
+	CSV         CSV        `key:"csv" doc:"Settings for format csv."`
+}
+
+// Registry is a schema registry.
+type Registry struct {
+	URL      URL    `key:"url" is:"required" doc:"The registry's address."`
+	Username string `key:"username" doc:"For basic authentication."`
+	Password Secret `key:"password" doc:"For basic authentication."`
+	Token    Secret `key:"token" doc:"A bearer token."`
+	TLS      *TLS   `key:"tls" doc:"TLS settings for an https registry."`
+}
+
+// KeyDecode says how keys are encoded.
+type KeyDecode struct {
+	Format     string `key:"format" is:"required" enum:"json|avro|protobuf|raw" doc:"The encoding of a record's key."`
+	SchemaFile string `key:"schema-file" is:"path" doc:"A local .avsc or .proto file."`
+	Message    string `key:"message" doc:"The Protobuf message in schema-file."`
+}
+
+// CSV describes delimited text. A zero Separator or DecimalSeparator is to be detected.
+type CSV struct {
+	Separator        byte     `key:"separator" doc:"One ASCII character, or tab. By default detected."`
+	Columns          []string `key:"columns" doc:"Field names, in order, in place of a header."`
+	Header           bool     `key:"header" doc:"Whether a file has a header row. By default true, unless columns is set."`
+	SkipRows         int      `key:"skip-rows" def:"0" doc:"Lines to drop from the top of each file."`
+	Encoding         string   `key:"encoding" def:"auto" enum:"auto|utf-8|utf-16le|utf-16be|windows-1252|iso-8859-1" doc:"The text encoding of files."`
+	DecimalSeparator byte     `key:"decimal-separator" doc:"A point or a comma."`
+}
+
+// Table is the table that a pipeline fills.
+type Table struct {
+	Name        string   `key:"name" is:"required" doc:"database.table; may hold {topic}."`
+	Type        string   `key:"type" def:"table" enum:"table|format-table" doc:"The kind of table to create."`
+	Columns     []Column `key:"columns" doc:"Columns, which overlay those of an existing table."`
+	Evolve      string   `key:"evolve" enum:"none|add-columns" doc:"Whether new fields become columns. By default only when no columns are listed."`
+	PartitionBy []string `key:"partition-by" doc:"Partition columns."`
+	Options     Options  `key:"options" doc:"Paimon table options."`
+}
+
+// Column has at most one of From, Expr and Meta. With none it takes the field of its own name.
+type Column struct {
+	Name    string       `key:"name" is:"required" doc:"The column's name."`
+	Type    *record.Type `key:"type" doc:"A Paimon SQL type. By default the table's, or inferred."` // nil if not given
+	From    string       `key:"from" doc:"The path of the field to take."`
+	Expr    string       `key:"expr" doc:"An expression that computes the value."`
+	Meta    string       `key:"meta" doc:"topic, partition, offset, timestamp, key, value, headers, subject or header.NAME."`
+	Unit    string       `key:"unit" enum:"days|s|ms|us|ns" doc:"The unit of a time given as a number."`
+	Format  string       `key:"format" doc:"The pattern of a time given as text, such as dd/MM/yyyy."`
+	Comment string       `key:"comment" doc:"The column's description in the table."`
+}
+
+// Checkpoint says when to commit.
+type Checkpoint struct {
+	Interval time.Duration `key:"interval" def:"10s" is:"positive" doc:"Time between commits."`
+}
+
+// Retry bounds retrying.
+type Retry struct {
+	MaxElapsed time.Duration `key:"max-elapsed" def:"5m" is:"positive" doc:"How long a failing store or catalog is retried before the pipeline stops."`
+}
+
+// BadRecords says what becomes of a bad record. Table is always filled in.
+type BadRecords struct {
+	Action   string  `key:"action" def:"fail" enum:"fail|dead-letter" doc:"Stop the pipeline, or keep the record in a table of dead letters."`
+	Table    string  `key:"table" doc:"The table of dead letters. By default the table's name with _dead_letters added."`
+	MaxRatio float64 `key:"max-ratio" is:"positive" doc:"Stop when more than this share of records is bad; above 0, up to 1. By default never."` // 0 if not given
+}
+
+// Limits bounds input.
+type Limits struct {
+	RecordSize Size `key:"record-size" def:"16MiB" is:"positive" doc:"The largest record."`
+	Depth      int  `key:"depth" def:"128" is:"positive" doc:"The deepest nesting."`
+	Columns    int  `key:"columns" def:"2000" is:"positive" doc:"The most columns in a table."`
+	Partitions int  `key:"partitions" def:"100000" is:"positive" doc:"The most partitions in a checkpoint; reaching it commits early."`
+}
+
+// Maintenance is the upkeep of a table.
+type Maintenance struct {
+	Enabled bool `key:"enabled" def:"true" doc:"Keep the table up in the background."`
+}
+
+// DoneMarkers says when a time partition is complete.
+type DoneMarkers struct {
+	AllowedLateness time.Duration `key:"allowed-lateness" def:"1m" doc:"How far past a partition's end every source partition must be."`
+	IdleAfter       time.Duration `key:"idle-after" def:"5m" is:"positive" doc:"How long a caught-up source partition is silent before it stops holding markers back."`
+}
+
+// The values of keys that offer a choice.
+const (
+	FormatJSON     = "json"
+	FormatCSV      = "csv"
+	FormatAvro     = "avro"
+	FormatProtobuf = "protobuf"
+	FormatRaw      = "raw"
+
+	TypeTable       = "table"
+	TypeFormatTable = "format-table"
+
+	EvolveNone       = "none"
+	EvolveAddColumns = "add-columns"
+
+	ActionFail       = "fail"
+	ActionDeadLetter = "dead-letter"
+)
+
+// TopicPlaceholder in a table's name stands for the topic that a record came from.
+const TopicPlaceholder = "{topic}"

@@ -1,0 +1,108 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Error is one mistake in a configuration. Several come joined, in the order of their lines, and
+// errors.As finds the first.
+type Error struct {
+	File       string
+	Line       int // 0 if the mistake has none
+	Cause      string
+	Suggestion string
+}
+
+func (e *Error) Error() string {
+	text := e.Cause
+	if e.Suggestion != "" {
+		text += "; " + e.Suggestion
+	}
+	switch {
+	case e.File == "":
+		return text
+	case e.Line == 0:
+		return e.File + ": " + text
+	}
+	return fmt.Sprintf("%s:%d: %s", e.File, e.Line, text)
+}
+
+// origin remembers where the keys of a Config or Pipeline were written.
+type origin struct {
+	file   string
+	prefix string         // the owner's own key, and a dot
+	lines  map[string]int // by full key, such as "pipelines[0].table.name"
+}
+
+// Has reports whether the file sets key, such as "table.type".
+func (o origin) Has(key string) bool { return o.lines[o.prefix+key] != 0 }
+
+// Errorf returns an *Error at the line of key, such as "table.columns[2].expr", or else of the
+// nearest key above it.
+func (o origin) Errorf(key, format string, args ...any) error {
+	return &Error{File: o.file, Line: o.line(key), Cause: key + ": " + fmt.Sprintf(format, args...)}
+}
+
+func (o origin) line(key string) int {
+	key = o.prefix + key
+	for o.lines[key] == 0 && key != "" {
+		key = key[:max(strings.LastIndexAny(key, ".["), 0)]
+	}
+	return o.lines[key]
+}
+
+// suggest names the choice nearest to a wrong word, or else all of them.
+func suggest(word string, choices []string) string {
+	if best := nearest(word, choices); best != "" {
+		return fmt.Sprintf("did you mean %q?", best)
+	}
+	return "use one of " + strings.Join(choices, ", ")
+}
+
+func nearest(word string, choices []string) string {
+	word = strings.ToLower(word)
+	if len(word) > 100 {
+		return ""
+	}
+	best, least := "", len(word)/4+2
+	for _, c := range choices {
+		if d := editDistance(word, strings.ToLower(c)); d < least && d < len(word) {
+			best, least = c, d
+		}
+	}
+	if best != "" || len(word) < 3 {
+		return best
+	}
+	for _, c := range choices {
+		if len(c) >= 3 && (strings.Contains(c, word) || strings.Contains(word, c)) {
+			return c
+		}
+	}
+	return ""
+}
+
+// editDistance counts a swap of neighbours as one edit.
+func editDistance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	var above, aboveThat []int
+	for i := 1; i <= len(a); i++ {
+		aboveThat, above = above, slices.Clone(row)
+		row[0] = i
+		for j := 1; j <= len(b); j++ {
+			replace := above[j-1]
+			if a[i-1] != b[j-1] {
+				replace++
+			}
+			row[j] = min(replace, above[j]+1, row[j-1]+1)
+			if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
+				row[j] = min(row[j], aboveThat[j-2]+1)
+			}
+		}
+	}
+	return row[len(b)]
+}
