@@ -105,19 +105,24 @@ func (l *Log) Read(ctx context.Context, number int64) (*Entry, error) {
 	if entry.Number != number {
 		return nil, retry.Permanent(fmt.Errorf("%s: %w: it holds record %d", path, ErrCorrupt, entry.Number))
 	}
-	return l.withSettlement(ctx, entry)
+	return l.withSettlement(ctx, &entry.Record)
 }
 
-func (l *Log) withSettlement(ctx context.Context, entry *Entry) (*Entry, error) {
+// withSettlement returns fs.ErrNotExist if the number's settlement is another record's: the one
+// that was read has been trimmed or replaced.
+func (l *Log) withSettlement(ctx context.Context, r *Record) (*Entry, error) {
 	settlement := new(Settlement)
-	err := l.read(ctx, l.path(entry.Number, settlementSuffix), settlement)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && settlement.Record != entry.ID {
-		return entry, nil
-	}
-	if err != nil {
+	err := l.read(ctx, l.path(r.Number, settlementSuffix), settlement)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return &Entry{Record: *r}, nil
+	case err != nil:
 		return nil, err
+	case settlement.Record != r.ID:
+		return nil, fmt.Errorf("checkpoint %d in %s is not the one that was settled: %w", r.Number, l.dir, fs.ErrNotExist)
+	default:
+		return &Entry{Record: *r, Settlement: settlement}, nil
 	}
-	return &Entry{Record: entry.Record, Settlement: settlement}, nil
 }
 
 func (l *Log) read(ctx context.Context, path string, v any) error {
@@ -131,6 +136,7 @@ func (l *Log) read(ctx context.Context, path string, v any) error {
 // Head returns the highest record, or ErrNoLog. It was still the highest after it was read.
 // Giving an earlier result as known saves reading it again.
 func (l *Log) Head(ctx context.Context, known *Entry) (*Entry, error) {
+	fresh, missing := false, int64(-1)
 	for {
 		listing, err := l.List(ctx)
 		if err != nil {
@@ -141,13 +147,20 @@ func (l *Log) Head(ctx context.Context, known *Entry) (*Entry, error) {
 		case highest < 0:
 			return nil, ErrNoLog
 		case known == nil || known.Number != highest:
-			if known, err = l.Read(ctx, highest); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			known, err = l.Read(ctx, highest)
+			if errors.Is(err, fs.ErrNotExist) && missing != highest {
+				missing = highest // trimmed since the listing, unless it happens twice
+			} else if err != nil {
 				return nil, err
 			}
-		case known.Settlement == nil && slices.Contains(listing.Settlements, highest):
-			return l.withSettlement(ctx, known)
-		default:
+			fresh = true
+		case fresh:
 			return known, nil
+		default:
+			// Reading the settlement also shows that this is still the same log.
+			if known, err = l.withSettlement(ctx, &known.Record); !errors.Is(err, fs.ErrNotExist) {
+				return known, err
+			}
 		}
 	}
 }
