@@ -1,0 +1,43 @@
+# docs/testing.md explains these targets.
+
+INGESTD_TOOLS ?= $(HOME)/.cache/ingestd
+export INGESTD_TOOLS
+
+VENV := $(INGESTD_TOOLS)/venv/bin
+MODULES := . $(patsubst %/go.mod,%,$(wildcard examples/*/go.mod))
+PYTHON_FOLDERS := $(sort $(dir $(shell find . -name '*.py' -not -path '*/.*')))
+
+# each runs a command in every Go module.
+each = set -e; for module in $(MODULES); do (cd $$module && $(1)); done
+
+.PHONY: build test race lint lint-go lint-python interop tools
+
+build:
+	CGO_ENABLED=0 go build -trimpath -o bin/ingestd ./cmd/ingestd
+
+test:
+	$(call each,go test ./...)
+
+race:
+	$(call each,go test -race ./...)
+
+lint: lint-go lint-python
+
+lint-go:
+	@interop/tools/install.sh lint
+	$(call each,go vet -tags interop ./...)
+	$(call each,"$(INGESTD_TOOLS)/lint/bin/golangci-lint" run --config "$(CURDIR)/.golangci.yml" ./...)
+
+lint-python:
+	@interop/tools/install.sh venv
+	"$(VENV)/ruff" check .
+	"$(VENV)/ruff" format --check $(PYTHON_FOLDERS)
+	set -e; for folder in $(PYTHON_FOLDERS); do "$(VENV)/mypy" $$folder; done
+
+# ARGS goes to go test, as in: make interop ARGS='-run Kafka -v'
+interop:
+	@interop/tools/install.sh paimon rest kafka venv minio
+	go test -tags interop -count 1 -timeout 30m ./interop/... $(ARGS)
+
+tools:
+	@interop/tools/install.sh

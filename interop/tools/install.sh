@@ -1,0 +1,95 @@
+#!/usr/bin/env bash
+# Installs the programs that the interop tests, the benchmarks and the linters run.
+#
+# Usage: install.sh [TOOL...]    with no argument, every tool
+#
+# Each tool gets a folder under $INGESTD_TOOLS (default ~/.cache/ingestd), stamped with a checksum
+# of what it was installed from. A tool whose stamp is current is left alone. Checkouts may share
+# the folder and install at the same time.
+set -euo pipefail
+
+here=$(cd "$(dirname "$0")" && pwd)
+tools=${INGESTD_TOOLS:-$HOME/.cache/ingestd}
+minio=minio-server=2025.01.20.14.49.07
+linter=golangci-lint=2.12.2
+
+need() {
+	command -v "$1" >/dev/null && return
+	echo "$1 is not on PATH. Install $2, then run 'make tools' again." >&2
+	return 1
+}
+
+from_maven() {
+	need mvn "Maven and a JDK, 17 or newer"
+	rm -rf "${tools:?}/$1/lib"
+	mvn --batch-mode --quiet -f "$here/$1.pom.xml" \
+		org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies \
+		-DincludeScope=runtime -DoutputDirectory="$tools/$1/lib"
+}
+
+from_conda() {
+	need micromamba "micromamba, which brings $2 from conda-forge"
+	rm -rf "${tools:?}/$1"
+	micromamba create --yes --quiet --prefix "$tools/$1" --channel conda-forge "$2"
+}
+
+from_pip() {
+	need python3 "Python 3.11"
+	python3 -m venv "$tools/venv"
+	"$tools/venv/bin/pip" install --quiet --disable-pip-version-check -r "$here/requirements.txt"
+}
+
+recipe() {
+	case $1 in
+	paimon | rest | kafka) cat "$here/$1.pom.xml" ;;
+	venv) cat "$here/requirements.txt" "$here/constraints.txt" ;;
+	minio) echo "$minio" ;;
+	lint) echo "$linter" ;;
+	*)
+		echo "unknown tool '$1'; choose from paimon, rest, kafka, venv, minio, lint" >&2
+		return 1
+		;;
+	esac
+}
+
+# lock takes the named lock until the calling subshell ends. macOS has no flock and goes without.
+lock() {
+	exec 9>"$tools/$1.lock"
+	if command -v flock >/dev/null; then flock 9; fi
+}
+
+install() (
+	want=$(recipe "$1" | cksum)
+	stamp=$tools/$1/stamp
+	current() { [ "$(cat "$stamp" 2>/dev/null)" = "$want" ]; }
+	current && exit
+	# Maven's and micromamba's own caches are not safe for two writers, so each has one lock.
+	case $1 in
+	venv) lock pip ;;
+	minio | lint) lock conda ;;
+	*) lock maven ;;
+	esac
+	current && exit
+	echo "installing $1 in $tools/$1"
+	rm -f "$stamp"
+	case $1 in
+	venv) from_pip ;;
+	minio) from_conda minio "$minio" ;;
+	lint) from_conda lint "$linter" ;;
+	*) from_maven "$1" ;;
+	esac
+	echo "$want" >"$stamp"
+)
+
+[ $# -gt 0 ] || set -- paimon rest kafka venv minio lint
+mkdir -p "$tools"
+jobs=()
+for tool in "$@"; do
+	install "$tool" &
+	jobs+=($!)
+done
+status=0
+for job in "${jobs[@]}"; do
+	wait "$job" || status=1
+done
+exit $status
