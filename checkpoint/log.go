@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"strconv"
 	"strings"
 
@@ -110,8 +111,7 @@ func (l *Log) Read(ctx context.Context, number int64) (*Entry, error) {
 // withSettlement returns fs.ErrNotExist if the number's settlement is another record's: the one
 // that was read has been trimmed or replaced.
 func (l *Log) withSettlement(ctx context.Context, r *Record) (*Entry, error) {
-	settlement := new(Settlement)
-	err := l.read(ctx, l.path(r.Number, settlementSuffix), settlement)
+	settlement, err := l.Settlement(ctx, r.Number)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return &Entry{Record: *r}, nil
@@ -209,4 +209,32 @@ func (l *Log) Trim(ctx context.Context, listing Listing, keep int) error {
 		return nil
 	}
 	return l.store.Delete(ctx, append(records, settlements...)...)
+}
+
+// Settlement returns the settlement of a number, or fs.ErrNotExist.
+func (l *Log) Settlement(ctx context.Context, number int64) (*Settlement, error) {
+	settlement := new(Settlement)
+	return settlement, l.read(ctx, l.path(number, settlementSuffix), settlement)
+}
+
+// Withdraw deletes a record that was created in a log other than its own.
+func (l *Log) Withdraw(ctx context.Context, r *Record) error {
+	return l.store.Delete(ctx, l.path(r.Number, recordSuffix))
+}
+
+// History yields head and the records before it, newest first, as far back as they are kept.
+func (l *Log) History(ctx context.Context, head *Entry) iter.Seq2[*Entry, error] {
+	return func(yield func(*Entry, error) bool) {
+		for e := head; yield(e, nil) && e.Number > 0; {
+			before, err := l.Read(ctx, e.Number-1)
+			if err != nil && !errors.Is(err, fs.ErrNotExist) {
+				yield(nil, err)
+				return
+			}
+			if err != nil || before.ID != e.Previous {
+				return
+			}
+			e = before
+		}
+	}
 }

@@ -1,7 +1,9 @@
 package checkpoint
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -144,4 +146,33 @@ func (e *Entry) SettledTables() []Table {
 		}
 	}
 	return tables
+}
+
+// Table returns the table with a role, as it stood before the record, or the zero Table.
+func (r *Record) Table(role Role) Table { return tableWith(r.Tables, role) }
+
+// SettledTable is Table as it stands after the record.
+func (e *Entry) SettledTable(role Role) Table { return tableWith(e.SettledTables(), role) }
+
+func tableWith(tables []Table, role Role) Table {
+	if i := slices.IndexFunc(tables, func(t Table) bool { return t.Role == role }); i >= 0 {
+		return tables[i]
+	}
+	return Table{}
+}
+
+// CommitUser returns the commitUser of the snapshots that apply the log's records.
+func (r *Record) CommitUser() string { return CommitUserPrefix + r.Log }
+
+// CommitUserPrefix starts every commitUser of a log.
+const CommitUserPrefix = "ingestd-"
+
+// Stored returns the paths, relative to the table, that hold the file until it is applied: its
+// own or its staged one, then its sidecars'.
+func (f *File) Stored() []string {
+	paths := []string{cmp.Or(f.Staged, f.Path)}
+	for _, name := range f.Extra {
+		paths = append(paths, f.Path[:strings.LastIndexByte(f.Path, '/')+1]+name)
+	}
+	return paths
 }
