@@ -1,0 +1,128 @@
+package table
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/twmb/murmur3"
+
+	"ingestd/internal/base/retry"
+	"ingestd/record"
+)
+
+// Bucketer picks the bucket of each row of a table with fixed buckets. One goroutine at a time uses it.
+type Bucketer struct {
+	function string
+	count    int
+	keys     []int // positions among the table's fields
+	columns  []*record.Column
+	row      []byte
+}
+
+// NewBucketer returns nil for a table without fixed buckets. A nil Bucketer answers 0.
+func (t *Table) NewBucketer() (*Bucketer, error) {
+	b, err := newBucketer(t.Schema(), &t.settings)
+	return b, retry.Permanent(err)
+}
+
+func newBucketer(schema *Schema, s *Settings) (*Bucketer, error) {
+	if s.Buckets <= 0 || s.FormatTable {
+		return nil, nil //nolint:nilnil // A nil Bucketer works.
+	}
+	if len(s.BucketKeys) == 0 {
+		return nil, errors.New("an append table with fixed buckets needs the option bucket-key; set it, or set bucket to -1")
+	}
+	b := &Bucketer{function: s.BucketFunction, count: s.Buckets, columns: make([]*record.Column, len(s.BucketKeys))}
+	for _, name := range s.BucketKeys {
+		i := schema.FieldIndex(name)
+		switch {
+		case i < 0:
+			return nil, fmt.Errorf("bucket-key names %q, which is not a column", name)
+		case slices.Contains(schema.PartitionKeys, name):
+			return nil, fmt.Errorf("bucket-key names %q, which is a partition key", name)
+		}
+		if err := b.accepts(&schema.Fields[i].Type); err != nil {
+			return nil, fmt.Errorf("bucket key %q: %w", name, err)
+		}
+		b.keys = append(b.keys, i)
+	}
+	return b, nil
+}
+
+func (b *Bucketer) accepts(t *record.Type) error {
+	ok := !t.Nested() && t.Kind != record.Other
+	switch b.function {
+	case "default":
+	case "mod":
+		if len(b.columns) != 1 || t.Kind != record.Int && t.Kind != record.BigInt {
+			return errors.New("bucket-function.type=mod takes one INT or BIGINT column")
+		}
+	case "hive":
+		ok = ok && t.Kind != record.Decimal && t.Kind != record.Timestamp && t.Kind != record.TimestampLTZ
+	default:
+		return fmt.Errorf("bucket-function.type is %q; use default, mod or hive", b.function)
+	}
+	if !ok {
+		return fmt.Errorf("the %s bucket function is not supported on %s", b.function, t)
+	}
+	return nil
+}
+
+// Bucket returns the bucket of one row of a batch that has the table's fields. It does not allocate.
+func (b *Bucketer) Bucket(batch *record.Batch, row int) int {
+	if b == nil {
+		return 0
+	}
+	switch b.function {
+	case "mod":
+		n := int64(b.count)
+		return int((batch.Columns[b.keys[0]].Ints[row]%n + n) % n)
+	case "hive":
+		var hash int32
+		for _, key := range b.keys {
+			hash = 31*hash + hiveHash(&batch.Columns[key], row)
+		}
+		return int(hash&math.MaxInt32) % b.count
+	}
+	for i, key := range b.keys {
+		b.columns[i] = &batch.Columns[key]
+	}
+	b.row = AppendRow(b.row[:0], b.columns, row)
+	bucket := int(rowHash(b.row)) % b.count
+	return max(bucket, -bucket)
+}
+
+func rowHash(row []byte) int32 { return int32(murmur3.SeedSum32(42, row[rowPrefix:])) }
+
+func hiveHash(c *record.Column, row int) int32 {
+	v := c.Value(row)
+	switch c.Type.Kind {
+	case record.BigInt:
+		return int32(v.Int ^ v.Int>>32)
+	case record.Float, record.Double:
+		return hiveFloatHash(v.Float, c.Type.Kind == record.Float)
+	default:
+		hash := int32(v.Int)
+		for _, b := range v.Bytes {
+			hash = 31*hash + int32(int8(b))
+		}
+		return hash
+	}
+}
+
+func hiveFloatHash(f float64, single bool) int32 {
+	switch {
+	case f == 0:
+		return 0
+	case math.IsNaN(f) && single:
+		return 0x7fc00000
+	case math.IsNaN(f):
+		return 0x7ff80000
+	case single:
+		return int32(math.Float32bits(float32(f)))
+	}
+	bits := math.Float64bits(f)
+	return int32(bits ^ bits>>32)
+}

@@ -1,0 +1,266 @@
+package table
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"strconv"
+
+	"ingestd/internal/base/retry"
+)
+
+// Change is what one snapshot does to a table.
+type Change struct {
+	Kind CommitKind // Append if empty
+	// Added files whose Source is SourceAppend get their sequence numbers and row ids at the commit.
+	Added []Entry
+	// Deleted are live entries as they were read.
+	Deleted    []Entry
+	User       string
+	Identifier int64
+	Properties map[string]string
+	Watermark  *int64
+}
+
+// Commit is a Change on its way into a table, over one or more attempts. One goroutine at a time uses it.
+type Commit struct {
+	table  *Table
+	change Change
+
+	delta      manifestWriter
+	deltaReady bool
+	stamp      stamp // what delta was written with
+	// exposed says that a snapshot which refers to delta may exist, so that it must never be deleted.
+	exposed bool
+}
+
+// NewCommit prepares a change, which must stay as it is meanwhile. It touches no storage.
+func (t *Table) NewCommit(change Change) *Commit {
+	if change.Kind == "" {
+		change.Kind = Append
+	}
+	return &Commit{table: t, change: change, delta: manifestWriter{table: t}}
+}
+
+// Attempt tries once to commit the change as the child of parent, which is nil for an empty table.
+//
+// After ErrOutcomeUnknown the snapshot may exist, and nothing was deleted. After any other error
+// this attempt did not commit; ErrConflict asks for another on a newer parent. Attempt never looks
+// whether an earlier attempt, or another process, has committed the same change.
+func (c *Commit) Attempt(ctx context.Context, parent *Snapshot) (*Snapshot, error) {
+	t := c.table
+	scratch := &manifestWriter{table: t} // owns what only this attempt can use
+	s, err := c.prepare(ctx, parent, scratch)
+	if err != nil {
+		scratch.discard(ctx)
+		return nil, fmt.Errorf("%s: %w", t.Identifier(), c.explain(ctx, parent, err))
+	}
+	p := Proposal{Snapshot: s, Parent: parent, Statistics: c.partitionDeltas}
+	lost := false
+	if err = t.config.History.Commit(ctx, p); err != nil {
+		lost, err = c.resolve(ctx, p, err)
+	}
+	if lost {
+		scratch.discard(ctx)
+	} else {
+		c.exposed = true
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: snapshot %d: %w", t.Identifier(), s.ID, err)
+	}
+	return s, nil
+}
+
+// Abandon removes the manifests that were kept for another attempt, unless a snapshot may refer
+// to them. It is safe after any outcome, and never touches data files.
+func (c *Commit) Abandon(ctx context.Context) {
+	if !c.exposed {
+		c.delta.discard(ctx)
+	}
+	c.delta, c.deltaReady, c.exposed = manifestWriter{table: c.table}, false, false
+}
+
+// explain turns the missing files of a parent that has been superseded into a lost race.
+func (c *Commit) explain(ctx context.Context, parent *Snapshot, cause error) error {
+	if !errors.Is(cause, fs.ErrNotExist) {
+		return cause
+	}
+	latest, err := c.table.LatestSnapshot(ctx)
+	if err != nil {
+		return err
+	}
+	if !latest.Same(parent) {
+		return ErrConflict
+	}
+	return cause
+}
+
+// resolve reads back after a commit that did not report success, as even a refusal may answer the
+// repeat of a request that got through. Only another's snapshot under our id proves a loss.
+func (c *Commit) resolve(ctx context.Context, p Proposal, cause error) (lost bool, _ error) {
+	t := c.table
+	found, err := t.Snapshot(ctx, p.Snapshot.ID)
+	switch {
+	case errors.Is(cause, errMaybeStranded):
+	case err == nil && found.Same(p.Snapshot):
+		stored, onStorage := t.config.History.(storedHistory)
+		if !onStorage || stored.confirm(ctx, p) == nil {
+			return false, nil
+		}
+	case err == nil:
+		return true, ErrConflict
+	case errors.Is(err, fs.ErrNotExist) && errors.Is(cause, ErrConflict):
+		// If the history has not reached our id, the parent was rolled back. If it has, ours may have expired.
+		latest, err := t.LatestSnapshot(ctx)
+		if errors.Is(err, ErrNotFound) {
+			return false, err
+		}
+		if err == nil && (latest == nil || latest.ID < p.Snapshot.ID) {
+			return false, ErrConflict
+		}
+	}
+	if errors.Is(cause, ErrConflict) {
+		cause = errors.New("it was refused, and the snapshot with its id cannot be read back")
+	}
+	return false, fmt.Errorf("%w: %w", ErrOutcomeUnknown, cause)
+}
+
+// prepare checks the change against the parent, and writes all that the snapshot refers to.
+func (c *Commit) prepare(ctx context.Context, parent *Snapshot, scratch *manifestWriter) (*Snapshot, error) {
+	t := c.table
+	if t.IsFormatTable() {
+		return nil, retry.Permanent(errors.New("a format table has no snapshots"))
+	}
+	base, err := t.Manifests(ctx, parent)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.checkDeletions(ctx, parent, base); err != nil {
+		return nil, err
+	}
+	if err := c.checkBuckets(ctx, base); err != nil {
+		return nil, err
+	}
+	first, err := c.firstStamp(ctx, parent, base)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.writeDelta(ctx, first); err != nil {
+		return nil, err
+	}
+	if base, err = t.mergeManifests(ctx, scratch, base); err != nil {
+		return nil, err
+	}
+	s := c.snapshot(parent, first)
+	lists := "manifest-list-" + t.config.NewUUID()
+	s.BaseManifestList, s.DeltaManifestList = lists+"-0", lists+"-1"
+	scratch.created = append(scratch.created, t.ManifestPath(s.BaseManifestList), t.ManifestPath(s.DeltaManifestList))
+	if s.BaseManifestListSize, err = t.writeManifestList(ctx, s.BaseManifestList, base); err != nil {
+		return nil, err
+	}
+	s.DeltaManifestListSize, err = t.writeManifestList(ctx, s.DeltaManifestList, c.delta.done)
+	return s, err
+}
+
+// writeDelta keeps the manifests of the last attempt if they carry the same numbers and are ours
+// alone: those of a snapshot that did land could expire with it.
+func (c *Commit) writeDelta(ctx context.Context, first stamp) error {
+	if c.deltaReady && c.stamp == first && !c.exposed {
+		return nil
+	}
+	c.Abandon(ctx)
+	if err := c.writeEntries(ctx, first); err != nil {
+		c.delta.discard(ctx)
+		return err
+	}
+	c.deltaReady, c.stamp = true, first
+	return nil
+}
+
+func (c *Commit) writeEntries(ctx context.Context, next stamp) error {
+	for _, e := range c.change.Deleted {
+		e.Deleted = true
+		if err := c.delta.write(ctx, &e); err != nil {
+			return err
+		}
+	}
+	for _, e := range c.change.Added {
+		e.Deleted = false
+		c.applyStamp(&next, &e.File)
+		if err := c.delta.write(ctx, &e); err != nil {
+			return err
+		}
+	}
+	return c.delta.roll()
+}
+
+// snapshot builds all of the new snapshot but its lists.
+func (c *Commit) snapshot(parent *Snapshot, next stamp) *Snapshot {
+	t, change := c.table, &c.change
+	if parent == nil {
+		parent = &Snapshot{}
+	}
+	s := &Snapshot{
+		Version: snapshotVersion, UUID: t.config.NewUUID(), ID: parent.ID + 1,
+		SchemaID:   max(t.Schema().ID, parent.SchemaID),
+		CommitUser: change.User, CommitIdentifier: change.Identifier, CommitKind: change.Kind,
+		TimeMillis: max(t.Now().UnixMilli(), parent.TimeMillis), Properties: map[string]string{},
+		IndexManifest: parent.IndexManifest, Watermark: parent.Watermark, NextRowID: parent.NextRowID,
+	}
+	maps.Copy(s.Properties, change.Properties)
+	for i := range change.Added {
+		f := change.Added[i].File
+		c.applyStamp(&next, &f)
+		s.DeltaRecordCount += f.Rows
+		s.SchemaID = max(s.SchemaID, f.SchemaID)
+	}
+	for i := range change.Deleted {
+		s.DeltaRecordCount -= change.Deleted[i].File.Rows
+	}
+	s.TotalRecordCount = parent.TotalRecordCount + s.DeltaRecordCount
+	if s.SchemaID == parent.SchemaID {
+		s.Statistics = parent.Statistics
+	}
+	if w := change.Watermark; w != nil && (s.Watermark == nil || *w > *s.Watermark) {
+		s.Watermark = new(*w)
+	}
+	if t.settings.RowTracking {
+		s.NextRowID = &next.rowID
+	}
+	if t.settings.Buckets > 0 && next.sequence > 0 {
+		s.Properties[maxSequenceProperty] = strconv.FormatInt(next.sequence-1, 10)
+	}
+	if len(s.Properties) == 0 {
+		s.Properties = nil
+	}
+	return s
+}
+
+func (c *Commit) partitionDeltas() ([]PartitionDelta, error) {
+	deltas := []PartitionDelta{}
+	index := map[string]int{}
+	for i, entries := range [][]Entry{c.change.Deleted, c.change.Added} {
+		sign := int64(2*i - 1)
+		for j := range entries {
+			e := &entries[j]
+			spec, err := c.table.PartitionSpec(e.Partition)
+			if err != nil {
+				return nil, err
+			}
+			at, ok := index[spec.String()]
+			if !ok {
+				at, index[spec.String()] = len(deltas), len(deltas)
+				deltas = append(deltas, PartitionDelta{Spec: spec})
+			}
+			d := &deltas[at]
+			d.RecordCount += sign * e.File.Rows
+			d.FileSizeInBytes += sign * e.File.Size
+			d.FileCount += sign
+			d.LastFileCreationTime = max(d.LastFileCreationTime, e.File.CreationTime.Value)
+			d.TotalBuckets = e.TotalBuckets
+		}
+	}
+	return deltas, nil
+}

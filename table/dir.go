@@ -1,0 +1,178 @@
+package table
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"ingestd/fileio"
+	"ingestd/internal/base/retry"
+)
+
+// Dir is the numbered metadata of one branch of a table, straight on storage. Catalogs build on it.
+type Dir struct {
+	Store  fileio.Store
+	Root   string // the table's location
+	Branch string // empty for main
+}
+
+// Path joins elements to the branch's folder, which for main is the table's root.
+func (d Dir) Path(elems ...string) string {
+	root := d.Root
+	if d.Branch != "" {
+		root = fileio.Join(root, "branch", "branch-"+d.Branch)
+	}
+	return fileio.Join(root, elems...)
+}
+
+// SchemaPath returns the path of a schema file.
+func (d Dir) SchemaPath(id int64) string {
+	return d.Path("schema", "schema-"+strconv.FormatInt(id, 10))
+}
+
+// SnapshotPath returns the path of a snapshot file.
+func (d Dir) SnapshotPath(id int64) string {
+	return d.Path("snapshot", "snapshot-"+strconv.FormatInt(id, 10))
+}
+
+// named lists the files <kind>/<kind>-<name>.
+func (d Dir) named(ctx context.Context, kind string, visit func(name string, info fileio.Info)) error {
+	infos, err := d.Store.List(ctx, d.Path(kind))
+	prefix := kind + "-"
+	for _, info := range infos {
+		if name, ok := strings.CutPrefix(info.Name(), prefix); ok && !info.Dir {
+			visit(name, info)
+		}
+	}
+	return err
+}
+
+func (d Dir) numbered(ctx context.Context, kind string) ([]int64, error) {
+	var ids []int64
+	err := d.named(ctx, kind, func(name string, _ fileio.Info) {
+		if id, err := strconv.ParseUint(name, 10, 63); err == nil {
+			ids = append(ids, int64(id))
+		}
+	})
+	slices.Sort(ids)
+	return ids, err
+}
+
+func readParsed[T any](ctx context.Context, store fileio.Store, path string, parse func([]byte) (*T, error)) (*T, error) {
+	data, err := store.ReadFile(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	v, err := parse(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return v, nil
+}
+
+// publish creates a JSON file only if absent. Finding the very same bytes there counts as success.
+func publish(ctx context.Context, store fileio.Store, path string, v any) error {
+	data, err := json.MarshalIndent(v, "", "  ")
+	if err != nil {
+		return retry.Permanent(err)
+	}
+	if err = store.Publish(ctx, path, data); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	found, readErr := store.ReadFile(ctx, path)
+	if readErr != nil {
+		return fmt.Errorf("reading back %s: %v", path, readErr) //nolint:errorlint // Neither taken nor missing is known.
+	}
+	if slices.Equal(found, data) {
+		return nil
+	}
+	return err
+}
+
+// SchemaIDs lists the schemas, oldest first.
+func (d Dir) SchemaIDs(ctx context.Context) ([]int64, error) { return d.numbered(ctx, "schema") }
+
+// Schema reads one schema.
+func (d Dir) Schema(ctx context.Context, id int64) (*Schema, error) {
+	return readParsed(ctx, d.Store, d.SchemaPath(id), ParseSchema)
+}
+
+// LatestSchema reads the newest schema. Without any it returns ErrNotFound.
+func (d Dir) LatestSchema(ctx context.Context) (*Schema, error) {
+	ids, err := d.SchemaIDs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if len(ids) == 0 {
+		return nil, retry.Permanent(fmt.Errorf("%w at %s", ErrNotFound, d.Path()))
+	}
+	return d.Schema(ctx, ids[len(ids)-1])
+}
+
+// PublishSchema stores s under its id, and returns fs.ErrExist if another schema has it.
+func (d Dir) PublishSchema(ctx context.Context, s *Schema) error {
+	return publish(ctx, d.Store, d.SchemaPath(s.ID), s)
+}
+
+// TableID derives an id from the table's first schema file, so it survives a move of the warehouse
+// but not a drop. All branches share it.
+func (d Dir) TableID(ctx context.Context) (string, error) {
+	d.Branch = ""
+	data, err := d.Store.ReadFile(ctx, d.SchemaPath(0))
+	if errors.Is(err, fs.ErrNotExist) {
+		var ids []int64
+		if ids, err = d.SchemaIDs(ctx); err == nil && len(ids) == 0 {
+			return "", retry.Permanent(fmt.Errorf("%w at %s", ErrNotFound, d.Root))
+		} else if err == nil { // A cloned table may lack its early schemas.
+			data, err = d.Store.ReadFile(ctx, d.SchemaPath(ids[0]))
+		}
+	}
+	if err != nil {
+		return "", err
+	}
+	return uuid.NewHash(sha256.New(), uuid.Nil, data, 8).String(), nil
+}
+
+// SnapshotIDs lists the snapshots, oldest first.
+func (d Dir) SnapshotIDs(ctx context.Context) ([]int64, error) { return d.numbered(ctx, "snapshot") }
+
+// Snapshot reads one snapshot.
+func (d Dir) Snapshot(ctx context.Context, id int64) (*Snapshot, error) {
+	s, err := readParsed(ctx, d.Store, d.SnapshotPath(id), ParseSnapshot)
+	if err == nil && s.ID != id {
+		return nil, corruptf("%s holds snapshot %d", d.SnapshotPath(id), s.ID)
+	}
+	return s, err
+}
+
+// LatestSnapshot finds the newest snapshot by listing, never by the hint. It is nil if there is none.
+func (d Dir) LatestSnapshot(ctx context.Context) (*Snapshot, error) {
+	return d.outermost(ctx, slices.Max)
+}
+
+// EarliestSnapshot finds the oldest snapshot that has not expired. It is nil if there is none.
+func (d Dir) EarliestSnapshot(ctx context.Context) (*Snapshot, error) {
+	return d.outermost(ctx, slices.Min)
+}
+
+func (d Dir) outermost(ctx context.Context, pick func([]int64) int64) (*Snapshot, error) {
+	const tries = 8 // Expiry or a rollback may remove what was just listed.
+	for range tries {
+		ids, err := d.SnapshotIDs(ctx)
+		if err != nil || len(ids) == 0 {
+			return nil, err
+		}
+		if s, err := d.Snapshot(ctx, pick(ids)); !errors.Is(err, fs.ErrNotExist) {
+			return s, err
+		}
+	}
+	return nil, fmt.Errorf("the snapshots in %s keep vanishing as they are listed", d.Path("snapshot"))
+}

@@ -1,0 +1,28 @@
+package table
+
+import (
+	"errors"
+	"fmt"
+
+	"ingestd/internal/base/retry"
+)
+
+// Errors to test for with errors.Is. A missing schema, snapshot or tag is fs.ErrNotExist.
+var (
+	// ErrConflict says that another commit came first. This one did not happen.
+	ErrConflict = errors.New("another commit came first")
+	// ErrOutcomeUnknown says that the snapshot may exist, now or later.
+	ErrOutcomeUnknown = errors.New("the commit's outcome is unknown")
+	// ErrFilesChanged says that a file to delete is no longer live, or has a deletion vector.
+	ErrFilesChanged = errors.New("the files to replace have changed")
+	// ErrNotFound says that a table does not exist, or was dropped and made again since it was loaded.
+	ErrNotFound = errors.New("no such table")
+	// ErrUnsupported says that a table needs a feature that ingestd lacks.
+	ErrUnsupported = errors.New("unsupported table")
+	// ErrCorrupt says that metadata cannot be understood.
+	ErrCorrupt = errors.New("unreadable table metadata")
+)
+
+func corruptf(format string, args ...any) error {
+	return retry.Permanent(fmt.Errorf("%w: %w", ErrCorrupt, fmt.Errorf(format, args...)))
+}

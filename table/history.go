@@ -1,0 +1,139 @@
+package table
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"ingestd/internal/base/retry"
+	"ingestd/partitions"
+)
+
+// History is the authority on a branch's snapshots: storage itself, or a catalog server.
+// Both methods return ErrNotFound for a table that was dropped.
+type History interface {
+	// Latest returns the newest snapshot, or nil if there is none.
+	Latest(ctx context.Context) (*Snapshot, error)
+	// Commit makes the proposal the newest snapshot if its parent still is. It returns ErrConflict
+	// if it was refused, though perhaps only on a repeat of a request that had succeeded.
+	Commit(ctx context.Context, p Proposal) error
+}
+
+// Proposal is a snapshot to commit.
+type Proposal struct {
+	Snapshot *Snapshot
+	Parent   *Snapshot // nil for the first
+	// Statistics computes what the commit changes in each partition that it touches.
+	Statistics func() ([]PartitionDelta, error)
+}
+
+// PartitionDelta is a commit's effect on one partition, as the REST protocol spells it.
+type PartitionDelta struct {
+	Spec                 partitions.Spec `json:"spec"`
+	RecordCount          int64           `json:"recordCount"`
+	FileSizeInBytes      int64           `json:"fileSizeInBytes"`
+	FileCount            int64           `json:"fileCount"`
+	LastFileCreationTime int64           `json:"lastFileCreationTime"`
+	TotalBuckets         int             `json:"totalBuckets"`
+}
+
+// errMaybeStranded marks a snapshot file whose existence proves nothing.
+var errMaybeStranded = errors.New("its parent has expired, so it may have taken the id of an expired snapshot")
+
+// History returns the History that storage alone provides. Unless tableID is empty, it must stay
+// what TableID returns.
+func (d Dir) History(tableID string) History { return storedHistory{d, tableID} }
+
+type storedHistory struct {
+	dir     Dir
+	tableID string
+}
+
+func (h storedHistory) Latest(ctx context.Context) (*Snapshot, error) {
+	s, err := h.dir.LatestSnapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := h.checkTable(ctx, s == nil); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func (h storedHistory) checkTable(ctx context.Context, empty bool) error {
+	if h.tableID == "" {
+		return nil
+	}
+	id, err := h.dir.TableID(ctx)
+	if err != nil {
+		return err
+	}
+	if id != h.tableID {
+		return retry.Permanent(fmt.Errorf("%w: the one at %s was dropped and made again", ErrNotFound, h.dir.Root))
+	}
+	if empty && h.dir.Branch != "" {
+		_, err = h.dir.LatestSchema(ctx)
+	}
+	return err
+}
+
+// Commit removes the LATEST hint instead of writing it: Java believes a hint whose successor is
+// missing, so one that is late or left behind can send it to an expired snapshot. Removing it
+// first covers a crash after the commit. Removing it again covers the parent's committer, who may
+// only just have written it.
+func (h storedHistory) Commit(ctx context.Context, p Proposal) error {
+	hint := h.dir.Path("snapshot", "LATEST")
+	if err := h.dir.Store.Delete(ctx, hint); err != nil {
+		return err
+	}
+	if err := h.checkParent(ctx, p.Parent); err != nil {
+		return err
+	}
+	err := publish(ctx, h.dir.Store, h.dir.SnapshotPath(p.Snapshot.ID), p.Snapshot)
+	if errors.Is(err, fs.ErrExist) {
+		return ErrConflict
+	}
+	if err != nil {
+		return err
+	}
+	_ = h.dir.Store.Delete(ctx, hint) // The commit stands, and the next one tries again.
+	return h.confirm(ctx, p)
+}
+
+// checkParent keeps a commit from taking an id that expiry or a rollback has freed.
+func (h storedHistory) checkParent(ctx context.Context, parent *Snapshot) error {
+	var found *Snapshot
+	var err error
+	if parent == nil {
+		found, err = h.Latest(ctx)
+	} else {
+		found, err = h.dir.Snapshot(ctx, parent.ID)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if !found.Same(parent) {
+		return ErrConflict
+	}
+	return nil
+}
+
+// confirm checks that a snapshot file that is ours is also part of the history. After a long pause
+// it may have been created where an expired one was. Expiry takes the oldest first, so that did
+// not happen if the parent is still there, or if nothing newer is.
+func (h storedHistory) confirm(ctx context.Context, p Proposal) error {
+	if p.Parent != nil {
+		if ok, err := h.dir.Store.Exists(ctx, h.dir.SnapshotPath(p.Parent.ID)); ok && err == nil {
+			return nil
+		}
+	}
+	ids, err := h.dir.SnapshotIDs(ctx)
+	if err != nil {
+		return err
+	}
+	if n := int64(len(ids)); n > 0 && (ids[n-1] == p.Snapshot.ID || p.Parent == nil && ids[n-1] == n) {
+		return nil
+	}
+	return errMaybeStranded
+}

@@ -1,0 +1,120 @@
+package table
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+
+	"ingestd/table/internal/avro"
+)
+
+// readRecords streams a file of the manifest folder. A size of 0 is unknown.
+func readRecords[T any](ctx context.Context, t *Table, r *avro.Record[T], name string, size int64, yield func(*T) bool) error {
+	if err := checkFileName(name); err != nil {
+		return err
+	}
+	if size <= 0 {
+		size = -1
+	}
+	path := t.ManifestPath(name)
+	f, err := t.Store().Open(ctx, path, size)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return describeAvro(path, r.Read(io.NewSectionReader(f, 0, f.Size()), f.Size(), yield))
+}
+
+func describeAvro(path string, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, avro.ErrCorrupt):
+		return corruptf("%s: %w", path, err)
+	default:
+		return fmt.Errorf("%s: %w", path, err)
+	}
+}
+
+// ReadManifestList reads one manifest list. A size of 0 is unknown.
+func (t *Table) ReadManifestList(ctx context.Context, name string, size int64) ([]Manifest, error) {
+	var list []Manifest
+	err := readRecords(ctx, t, manifestRecord, name, size, func(m *Manifest) bool {
+		list = append(list, *m)
+		return true
+	})
+	return list, err
+}
+
+// DeltaManifests returns the manifests of the snapshot's own commit.
+func (t *Table) DeltaManifests(ctx context.Context, s *Snapshot) ([]Manifest, error) {
+	return t.ReadManifestList(ctx, s.DeltaManifestList, s.DeltaManifestListSize)
+}
+
+// Manifests returns all of a snapshot's manifests, base then delta. A nil snapshot has none.
+func (t *Table) Manifests(ctx context.Context, s *Snapshot) ([]Manifest, error) {
+	if s == nil {
+		return nil, nil
+	}
+	base, err := t.ReadManifestList(ctx, s.BaseManifestList, s.BaseManifestListSize)
+	if err != nil {
+		return nil, err
+	}
+	delta, err := t.DeltaManifests(ctx, s)
+	return append(base, delta...), err
+}
+
+// Entries streams the entries of the manifests, deletions included, and ends at the first error.
+// The Entry is reused: copy it, or Clone it to keep it for long. Do not change what it points to.
+func (t *Table) Entries(ctx context.Context, manifests ...Manifest) iter.Seq2[*Entry, error] {
+	return func(yield func(*Entry, error) bool) {
+		for i := range manifests {
+			m := &manifests[i]
+			var count int64
+			more := true
+			err := readRecords(ctx, t, entryRecord, m.Name, m.Size, func(e *Entry) bool {
+				count++
+				more = yield(e, nil)
+				return more
+			})
+			if !more {
+				return
+			}
+			if err == nil && count != m.Added+m.Deleted {
+				err = corruptf("%s has %d entries, but its list says %d", t.ManifestPath(m.Name), count, m.Added+m.Deleted)
+			}
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+		}
+	}
+}
+
+// IndexFiles returns the records of a snapshot's index manifest, if it has one.
+func (t *Table) IndexFiles(ctx context.Context, s *Snapshot) ([]IndexFile, error) {
+	if s == nil || s.IndexManifest == "" {
+		return nil, nil
+	}
+	var files []IndexFile
+	err := readRecords(ctx, t, indexRecord, s.IndexManifest, 0, func(f *IndexFile) bool {
+		if !f.Deleted {
+			files = append(files, *f)
+		}
+		return true
+	})
+	return files, err
+}
+
+// UnmarshalEntries undoes MarshalEntries.
+func UnmarshalEntries(data []byte) ([]Entry, error) {
+	var entries []Entry
+	err := entryRecord.Read(bytes.NewReader(data), int64(len(data)), func(e *Entry) bool {
+		entries = append(entries, *e)
+		return true
+	})
+	return entries, describeAvro("manifest", err)
+}

@@ -1,0 +1,158 @@
+package table
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"ingestd/internal/base/retry"
+)
+
+// Options are a table's options, under Paimon's names. A getter returns its fallback for a key
+// that is not set, and a permanent error that names the key for a value it cannot read.
+type Options map[string]string
+
+// String returns an option's text.
+func (o Options) String(key, fallback string) string {
+	if text, ok := o[key]; ok {
+		return text
+	}
+	return fallback
+}
+
+// Bool reads true or false, in any letter case.
+func (o Options) Bool(key string, fallback bool) (bool, error) {
+	return option(o, key, fallback, parseBool)
+}
+
+// Int reads a whole number.
+func (o Options) Int(key string, fallback int64) (int64, error) {
+	return option(o, key, fallback, parseInt)
+}
+
+// Float reads a number.
+func (o Options) Float(key string, fallback float64) (float64, error) {
+	return option(o, key, fallback, func(text string) (float64, error) { return strconv.ParseFloat(text, 64) })
+}
+
+// Size reads a number of bytes, as ParseSize does.
+func (o Options) Size(key string, fallback int64) (int64, error) {
+	return option(o, key, fallback, ParseSize)
+}
+
+// Duration reads a duration, as ParseDuration does.
+func (o Options) Duration(key string, fallback time.Duration) (time.Duration, error) {
+	return option(o, key, fallback, ParseDuration)
+}
+
+// List reads names that commas separate.
+func (o Options) List(key string) []string {
+	var names []string
+	for name := range strings.SplitSeq(o[key], ",") {
+		if name = strings.TrimSpace(name); name != "" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func (o Options) isTrue(key string) bool { return strings.EqualFold(strings.TrimSpace(o[key]), "true") }
+
+func (o Options) word(key, fallback string) string {
+	return strings.ToLower(strings.TrimSpace(o.String(key, fallback)))
+}
+
+func option[T any](o Options, key string, fallback T, parse func(string) (T, error)) (T, error) {
+	text, ok := o[key]
+	if !ok {
+		return fallback, nil
+	}
+	v, err := parse(strings.TrimSpace(text))
+	if err != nil {
+		return fallback, retry.Permanent(fmt.Errorf("table option %s: %w", key, err))
+	}
+	return v, nil
+}
+
+// optionReader keeps the first error of many reads.
+type optionReader struct {
+	options Options
+	err     error
+}
+
+func read[T any](p *optionReader, key string, fallback T, parse func(string) (T, error)) T {
+	v, err := option(p.options, key, fallback, parse)
+	p.err = cmp.Or(p.err, err)
+	return v
+}
+
+func parseBool(text string) (bool, error) {
+	if yes := strings.EqualFold(text, "true"); yes || strings.EqualFold(text, "false") {
+		return yes, nil
+	}
+	return false, fmt.Errorf("%q is not true or false", text)
+}
+
+func parseInt(text string) (int64, error) {
+	n, err := strconv.ParseInt(text, 10, 64)
+	if err != nil {
+		return 0, fmt.Errorf("%q is not a whole number", text)
+	}
+	return n, nil
+}
+
+var sizeUnits = map[string]int64{
+	"": 1, "b": 1, "bytes": 1,
+	"k": 1 << 10, "kb": 1 << 10, "kibibytes": 1 << 10,
+	"m": 1 << 20, "mb": 1 << 20, "mebibytes": 1 << 20,
+	"g": 1 << 30, "gb": 1 << 30, "gibibytes": 1 << 30,
+	"t": 1 << 40, "tb": 1 << 40, "tebibytes": 1 << 40,
+}
+
+// ParseSize reads a size in Paimon's syntax, such as "256 mb". Units are powers of 1024.
+func ParseSize(text string) (int64, error) {
+	n, ok := parseQuantity(text, sizeUnits)
+	if !ok {
+		return 0, fmt.Errorf("%q is not a size as Paimon spells it: a whole number and b, kb, mb, gb or tb", text)
+	}
+	return n, nil
+}
+
+var durationUnits = map[string]time.Duration{
+	"d": 24 * time.Hour, "day": 24 * time.Hour, "days": 24 * time.Hour,
+	"h": time.Hour, "hour": time.Hour, "hours": time.Hour,
+	"m": time.Minute, "min": time.Minute, "minute": time.Minute, "minutes": time.Minute,
+	"s": time.Second, "sec": time.Second, "secs": time.Second, "second": time.Second, "seconds": time.Second,
+	"": time.Millisecond, "ms": time.Millisecond, "milli": time.Millisecond, "millis": time.Millisecond,
+	"millisecond": time.Millisecond, "milliseconds": time.Millisecond,
+	"µs": time.Microsecond, "micro": time.Microsecond, "micros": time.Microsecond,
+	"microsecond": time.Microsecond, "microseconds": time.Microsecond,
+	"ns": 1, "nano": 1, "nanos": 1, "nanosecond": 1, "nanoseconds": 1,
+}
+
+// ParseDuration reads a duration in Paimon's syntax, such as "1 h" or "7d". A bare number is
+// milliseconds. One of more than 292 years reads as that.
+func ParseDuration(text string) (time.Duration, error) {
+	d, ok := parseQuantity(text, durationUnits)
+	if !ok {
+		return 0, fmt.Errorf("%q is not a duration as Paimon spells it: a whole number and ms, s, min, h or d", text)
+	}
+	return d, nil
+}
+
+func parseQuantity[N ~int64](text string, units map[string]N) (N, bool) {
+	text = strings.TrimSpace(text)
+	label := strings.TrimLeft(text, "0123456789")
+	n, err := strconv.ParseInt(text[:len(text)-len(label)], 10, 64)
+	unit, ok := units[strings.ToLower(strings.TrimSpace(label))]
+	if err != nil || !ok {
+		return 0, false
+	}
+	if N(n) > math.MaxInt64/unit {
+		return math.MaxInt64, true
+	}
+	return N(n) * unit, true
+}

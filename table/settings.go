@@ -1,0 +1,86 @@
+package table
+
+import (
+	"cmp"
+	"math"
+	"strconv"
+	"strings"
+
+	"ingestd/partitions"
+	"ingestd/table/internal/avro"
+)
+
+// Settings are the options that writing and reading depend on, parsed, with Paimon's defaults.
+type Settings struct {
+	FormatTable       bool // type=format-table
+	ManagedPartitions bool // metastore.partitioned-table
+
+	Buckets        int // bucket; -1 unless they are fixed
+	BucketKeys     []string
+	BucketFunction string
+
+	FileFormat      string // in lower case
+	FileCompression string // in lower case
+	TargetFileSize  int64
+	TargetFileRows  int64 // target-file-row-num
+
+	RowTracking     bool
+	DataEvolution   bool
+	RowSidecars     bool // set only with DataEvolution
+	DeletionVectors bool
+	WriteOnly       bool
+
+	dataDirectory       string
+	filePrefix          string
+	compressionSuffix   bool
+	manifestCodec       string
+	manifestTargetSize  int64
+	manifestFullRewrite int64
+	manifestMergeCount  int
+}
+
+func parseSettings(o Options) (Settings, partitions.Layout, error) {
+	p := &optionReader{options: o}
+	s := Settings{
+		FormatTable:       o.word("type", "") == "format-table",
+		ManagedPartitions: read(p, "metastore.partitioned-table", false, parseBool),
+		Buckets:           read(p, "bucket", -1, strconv.Atoi),
+		BucketKeys:        o.List("bucket-key"),
+		BucketFunction:    o.word("bucket-function.type", "default"),
+		FileFormat:        o.word("file.format", "parquet"),
+		FileCompression:   o.word("file.compression", "zstd"),
+		TargetFileSize:    read(p, "target-file-size", 256<<20, ParseSize),
+		TargetFileRows:    read(p, "target-file-row-num", math.MaxInt64, parseInt),
+		RowTracking:       read(p, "row-tracking.enabled", false, parseBool),
+		DataEvolution:     read(p, "data-evolution.enabled", false, parseBool),
+		DeletionVectors:   read(p, "deletion-vectors.enabled", false, parseBool),
+		WriteOnly:         read(p, "write-only", o.isTrue("write.compaction-skip"), parseBool),
+
+		dataDirectory:       strings.TrimSuffix(o["data-file.path-directory"], "/"),
+		filePrefix:          o.String("data-file.prefix", "data-"),
+		compressionSuffix:   read(p, "file.suffix.include.compression", false, parseBool),
+		manifestCodec:       cmp.Or(manifestCodecs[o.word("manifest.compression", "")], avro.Zstd),
+		manifestTargetSize:  read(p, "manifest.target-file-size", 8<<20, ParseSize),
+		manifestFullRewrite: read(p, "manifest.full-compaction-threshold-size", 16<<20, ParseSize),
+		manifestMergeCount:  read(p, "manifest.merge-min-count", 30, strconv.Atoi),
+	}
+	s.RowSidecars = read(p, "data-evolution.row-sidecar.enabled", false, parseBool) && s.DataEvolution
+	layout := partitions.Layout{
+		DefaultName: o.String("partition.default-name", partitions.DefaultName),
+		LegacyNames: read(p, "partition.legacy-name", true, parseBool),
+	}
+	if s.FormatTable {
+		layout.ValueOnly = read(p, "format-table.partition-path-only-value", false, parseBool)
+		byFormat := cmp.Or(formatTableCompressions[s.FileFormat], "none")
+		s.FileCompression = o.word("file.compression", o.String("format-table.file.compression", o.String("compression", byFormat)))
+		s.Buckets, s.dataDirectory = -1, ""
+	}
+	return s, layout, p.err
+}
+
+var (
+	manifestCodecs = map[string]string{
+		"null": avro.Null, "none": avro.Null, "deflate": avro.Deflate, "snappy": avro.Snappy,
+	}
+	formatTableCompressions = map[string]string{"parquet": "snappy", "orc": "zstd"}
+)

@@ -1,0 +1,98 @@
+package table
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+	"strconv"
+)
+
+// maxSequenceProperty is Paimon's own snapshot property for the highest sequence number in a table.
+const maxSequenceProperty = "sequence.generation.max-sequence-number"
+
+// stamp holds the numbers for the next added file. Those that a table does not use stay zero.
+type stamp struct {
+	snapshot, rowID int64 // with row tracking
+	sequence        int64 // with fixed buckets
+}
+
+func (c *Commit) firstStamp(ctx context.Context, parent *Snapshot, base []Manifest) (first stamp, err error) {
+	switch s := &c.table.settings; {
+	case s.RowTracking && parent == nil:
+		first.snapshot = 1
+	case s.RowTracking:
+		first.snapshot = parent.ID + 1
+		if parent.NextRowID != nil {
+			first.rowID = *parent.NextRowID
+		}
+	case s.Buckets > 0 && parent != nil:
+		first.sequence, err = c.table.nextSequence(ctx, parent, base)
+	}
+	return first, err
+}
+
+func (c *Commit) applyStamp(next *stamp, f *DataFile) {
+	if !f.Source.Valid {
+		f.Source = Some(SourceAppend)
+	}
+	appended := f.Source.Value == SourceAppend
+	switch s := &c.table.settings; {
+	case s.RowTracking:
+		// Zero stands for rows that this commit wrote.
+		if f.MinSequence == 0 {
+			f.MinSequence, f.MaxSequence = next.snapshot, next.snapshot
+		} else if f.MaxSequence == 0 {
+			f.MaxSequence = next.snapshot
+		}
+		if appended && !f.FirstRowID.Valid && !slices.Contains(f.WriteColumns, "_ROW_ID") {
+			f.FirstRowID = Some(next.rowID)
+			next.rowID += f.Rows
+		}
+	case s.Buckets > 0:
+		if appended {
+			f.MinSequence, f.MaxSequence = next.sequence, next.sequence+max(f.Rows, 1)-1
+		}
+		next.sequence = max(next.sequence, f.MaxSequence+1)
+	case f.MaxSequence == 0:
+		f.MaxSequence = f.MinSequence + max(f.Rows, 1) - 1
+	}
+}
+
+// nextSequence returns a number above that of every live file. One counter serves all buckets, as
+// only the order within each matters. Our snapshots record it, so only the commits that others
+// made since are read; the whole table is read only if none of ours is near.
+func (t *Table) nextSequence(ctx context.Context, parent *Snapshot, base []Manifest) (int64, error) {
+	const farthest = 64
+	var next int64
+	s := parent
+	for range farthest {
+		if highest, err := strconv.ParseInt(s.Properties[maxSequenceProperty], 10, 64); err == nil {
+			return max(next, highest+1), nil
+		}
+		delta, err := t.DeltaManifests(ctx, s)
+		if err == nil {
+			next, err = t.sequenceAbove(ctx, next, delta)
+		}
+		if err == nil {
+			s, err = t.Snapshot(ctx, s.ID-1)
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
+	return t.sequenceAbove(ctx, 0, base)
+}
+
+func (t *Table) sequenceAbove(ctx context.Context, next int64, manifests []Manifest) (int64, error) {
+	for e, err := range t.Entries(ctx, manifests...) {
+		if err != nil {
+			return 0, err
+		}
+		next = max(next, e.File.MaxSequence+1)
+	}
+	return next, nil
+}
