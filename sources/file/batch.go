@@ -1,0 +1,148 @@
+package file
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"ingestd/internal/base/retry"
+	"ingestd/sources"
+)
+
+const (
+	blockSize   = 512 << 10
+	maxMessages = 4096
+)
+
+// records cuts one file into batches.
+type records interface {
+	// next returns from 1 to limit records. At the end it returns io.EOF or errUnfinished.
+	next(limit int64) (*batch, error)
+	// position is just after the last record that next returned.
+	position() position
+	release()
+}
+
+type position struct {
+	offset int64
+	consumed
+}
+
+// errUnfinished means that the file ends inside a record, which its writer may yet complete.
+var errUnfinished = errors.New("the file is still being written")
+
+// damageError is content from which no further record can be cut.
+type damageError struct{ cause string }
+
+func (e *damageError) Error() string { return e.cause }
+
+func damaged(format string, args ...any) error {
+	return retry.Permanent(&damageError{fmt.Sprintf(format, args...)})
+}
+
+func tooLarge(size int64, limit int) error {
+	return fmt.Errorf("the record has %d bytes, more than the %d that limits.record-size allows", size, limit)
+}
+
+// block is memory that messages point into. It is recycled when the last of its users lets go.
+type block struct {
+	data  []byte
+	users atomic.Int32
+}
+
+type pool struct{ blocks, batches sync.Pool }
+
+// block returns at least size bytes. Only blocks of the usual size are recycled.
+func (p *pool) block(size int) *block {
+	var b *block
+	if size > blockSize/8 && size <= blockSize {
+		size = blockSize
+		b, _ = p.blocks.Get().(*block)
+	}
+	if b == nil {
+		b = &block{data: make([]byte, size)}
+	}
+	b.users.Store(1)
+	return b
+}
+
+func (p *pool) letGo(b *block) {
+	if b != nil && b.users.Add(-1) == 0 && len(b.data) == blockSize {
+		p.blocks.Put(b)
+	}
+}
+
+// batch is a sources.Batch and what its proofs are computed from.
+type batch struct {
+	sources.Batch
+	block *block
+	text  []byte // values that had to be transcoded
+
+	before, after proof
+	// Message i ends where base, followed by content[:ends[i]], does.
+	base    digest
+	content []byte
+	ends    []int
+}
+
+// batch returns an empty batch that starts at a position, and shares the block.
+func (p *pool) batch(at position, in *block) *batch {
+	b, _ := p.batches.Get().(*batch)
+	if b == nil {
+		b = &batch{}
+		b.ProofAfter = b.proofAfter
+		b.Release = func() {
+			p.letGo(b.block)
+			clear(b.Messages)
+			b.block, b.content = nil, nil
+			p.batches.Put(b)
+		}
+	}
+	in.users.Add(1)
+	b.Batch = sources.Batch{
+		Range: sources.Range{From: at.offset, To: at.offset}, End: sources.Unbounded,
+		Messages: b.Messages[:0], ProofAfter: b.ProofAfter, Release: b.Release,
+	}
+	b.block, b.text, b.ends, b.before = in, b.text[:0], b.ends[:0], proof{consumed: at.consumed}
+	return b
+}
+
+// add appends a message, which ends at content[end].
+func (b *batch) add(end int) *sources.Message {
+	b.Messages = append(b.Messages, sources.Message{Offset: b.Range.To, Time: sources.NoTime})
+	b.ends = append(b.ends, end)
+	b.Range.To++
+	return &b.Messages[len(b.Messages)-1]
+}
+
+func (b *batch) proofAfter(n int) string {
+	switch n {
+	case len(b.Messages):
+		return b.after.String()
+	case 0:
+		return b.before.String()
+	}
+	d := b.base
+	d.add(b.content[:b.ends[n-1]])
+	return proof{consumed: d.sum()}.String()
+}
+
+// newRecords reads in, in the Source's format. With a maxSize of 0 it only counts and hashes.
+func (s *Source) newRecords(in *input, maxSize int) records {
+	sc := &scanner{pool: &s.pool, in: in, maxSize: maxSize, digest: newDigest(), line: 1, lineBreak: '\n'}
+	sc.at.consumed = sc.digest.sum()
+	switch s.opts.Format {
+	case formatAvro:
+		return newAvroRecords(&s.pool, in, maxSize)
+	case formatProtobuf:
+		sc.splitter, sc.line, sc.lineBreak = &delimitedSplitter{}, 0, 0
+	case formatCSV:
+		return &csvRecords{scanner: sc, opts: s.opts.CSV, logger: s.opts.Logger}
+	case formatRaw:
+		sc.splitter = &lineSplitter{}
+	default:
+		sc.splitter = &jsonSplitter{}
+	}
+	return sc
+}

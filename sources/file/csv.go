@@ -1,0 +1,210 @@
+package file
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"log/slog"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/charmap"
+
+	"ingestd/sources"
+)
+
+// csvRecords reads a file's head, and then gives its rows as UTF-8.
+type csvRecords struct {
+	*scanner
+	opts     CSV
+	logger   *slog.Logger
+	preamble *sources.Preamble
+	charset  charset
+}
+
+// charset is decided by a file's first text that is not ASCII. Bytes that are not UTF-8 later in a
+// UTF-8 file are damage, and are left for the decoder to refuse.
+type charset uint8
+
+const (
+	onlyASCII charset = iota
+	charsetUTF8
+	charsetWindows1252
+)
+
+func (c *csvRecords) next(limit int64) (*batch, error) {
+	if c.preamble == nil {
+		if err := c.readHead(); err != nil {
+			return nil, err
+		}
+	}
+	b, err := c.scanner.next(limit)
+	if err != nil {
+		return nil, err
+	}
+	b.Preamble = c.preamble
+	if c.charset == charsetUTF8 || isASCII(b.content) {
+		return b, nil
+	}
+	for i := range b.Messages {
+		m := &b.Messages[i]
+		m.Value, b.text = c.toUTF8(m.Value, b.text)
+	}
+	return b, nil
+}
+
+func (c *csvRecords) suspend() bool { return c.preamble != nil && c.scanner.suspend() }
+
+func (c *csvRecords) readHead() error {
+	c.fill()
+	sample, whole := c.data, errors.Is(c.readErr, io.EOF)
+	if c.readErr != nil && !whole {
+		return c.readErr
+	}
+	if c.in.knownUTF8 {
+		c.charset = charsetUTF8
+	}
+	c.lineBreak = lineBreakOf(sample)
+	growing := whole && !c.in.final()
+	if !whole || growing {
+		sample = sample[:bytes.LastIndexByte(sample, c.lineBreak)+1]
+	}
+	head, err := detectHead(sample, c.lineBreak, c.opts)
+	switch {
+	case growing && (err != nil || head.rows < 2 || head.width < 2):
+		return errUnfinished
+	case err != nil:
+		return err
+	case head.rows == 0 && whole:
+		return io.EOF
+	case head.rows == 0:
+		return damaged("no row ends within its first %d bytes, so it has no header", len(c.data))
+	}
+	c.preamble = &sources.Preamble{Columns: c.opts.Columns, Separator: head.separator}
+	if len(c.opts.Columns) == 0 {
+		for _, name := range head.names {
+			text, _ := c.toUTF8([]byte(name), nil)
+			c.preamble.Columns = append(c.preamble.Columns, string(text))
+		}
+	}
+	if head.titles > 0 && c.maxSize > 0 {
+		c.logger.Info("skipping the title above a CSV header", "file", c.in.name, "rows", head.titles)
+	}
+	c.splitter = &csvSplitter{separator: head.separator, lineBreak: c.lineBreak}
+	c.scanned = head.length
+	return nil
+}
+
+// lineBreakOf returns '\r' for a file that breaks lines with that alone.
+func lineBreakOf(sample []byte) byte {
+	quoted := false
+	for i, c := range sample {
+		switch {
+		case c == '"':
+			quoted = !quoted
+		case quoted:
+		case c == '\n':
+			return '\n'
+		case c == '\r' && i+1 < len(sample) && sample[i+1] != '\n' && sample[i+1] != '\r':
+			return '\r'
+		}
+	}
+	return '\n'
+}
+
+// toUTF8 returns value itself, or its translation at the end of buffer.
+func (c *csvRecords) toUTF8(value, buffer []byte) (text, grown []byte) {
+	if c.charset == charsetUTF8 || isASCII(value) {
+		return value, buffer
+	}
+	if c.charset == onlyASCII && utf8.Valid(value) {
+		c.charset = charsetUTF8
+		return value, buffer
+	}
+	c.charset = charsetWindows1252
+	start := len(buffer)
+	for _, b := range value {
+		r := charmap.Windows1252.DecodeByte(b)
+		if r == utf8.RuneError { // not Windows-1252 either
+			return value, buffer[:start]
+		}
+		buffer = utf8.AppendRune(buffer, r)
+	}
+	return buffer[start:len(buffer):len(buffer)], buffer
+}
+
+func isASCII(data []byte) bool {
+	var all byte
+	for ; len(data) >= 8; data = data[8:] {
+		all |= data[0] | data[1] | data[2] | data[3] | data[4] | data[5] | data[6] | data[7]
+	}
+	for _, c := range data {
+		all |= c
+	}
+	return all < utf8.RuneSelf
+}
+
+type csvState uint8
+
+const (
+	fieldStart csvState = iota // only spaces so far, so a quote would open the field
+	inField
+	inQuotes
+	afterQuote // closes the field, unless another follows
+)
+
+// csvSplitter ends a row at a line break outside quotes.
+type csvSplitter struct {
+	separator, lineBreak byte
+	state                csvState
+	filled               bool
+}
+
+func (c *csvSplitter) begin(data []byte) (int, bool, error) {
+	c.state, c.filled = fieldStart, false
+	n := skipLineBreaks(data)
+	return n, n < len(data), nil
+}
+
+func (c *csvSplitter) end(data []byte) (int, bool) {
+	n, found := c.findEnd(data)
+	for i := 0; i < n && !c.filled; i++ {
+		b := data[i]
+		c.filled = b != c.separator && b != ' ' && b != '\t' && b != '\r' && b != '"' && b != 0x1a // DOS ends files with 0x1a
+	}
+	return n, found
+}
+
+func (c *csvSplitter) findEnd(data []byte) (int, bool) {
+	if c.state != inQuotes {
+		if n, found := indexOrEnd(data, c.lineBreak); found && bytes.IndexByte(data[:n], '"') < 0 {
+			return n, true
+		}
+	}
+	for i := 0; i < len(data); i++ {
+		switch b := data[i]; {
+		case c.state == inQuotes:
+			n, found := indexOrEnd(data[i:], '"')
+			if i += n; found {
+				c.state = afterQuote
+			}
+		case b == c.lineBreak:
+			return i, true
+		case b == c.separator:
+			c.state = fieldStart
+		case b == '"' && c.state != inField:
+			c.state = inQuotes
+		case b != ' ' || c.state != fieldStart:
+			c.state = inField
+		}
+	}
+	return len(data), false
+}
+
+func (c *csvSplitter) blank() bool { return !c.filled }
+
+func (c *csvSplitter) finish(inRecord bool) error {
+	if inRecord && c.state == inQuotes {
+		return errors.New("a quote in this row is never closed; close it, and double each quote inside a quoted field")
+	}
+	return nil
+}

@@ -1,0 +1,196 @@
+package file
+
+import (
+	"bytes"
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// sampleRows is how many rows decide a file's separator and header.
+const sampleRows = 50
+
+// csvHead is one reading of the top of a file.
+type csvHead struct {
+	separator byte
+	names     []string
+	length    int // bytes before the first row of data
+	titles    int // rows above the header
+	width     int
+	rows      int // rows that fit this reading, with the header
+	doubt     error
+}
+
+// csvRow is a row that is not blank.
+type csvRow struct {
+	cells       []string
+	filled      int // cells up to the last that is not empty
+	end         int
+	misquoted   bool
+	beforeBlank bool
+}
+
+var (
+	separatorLine = regexp.MustCompile(`^"?[sS][eE][pP]=([^\r\n"\x80-\x{10ffff}])"?[,;\t]*[\r\n]`)
+	// valueCell is a number, a date or a time, which a header would hardly hold.
+	valueCell = regexp.MustCompile(`^[-+(]?[$€£]?[.,]?\d[\d\s.,:/'TZ+-]*[%)]?$|^(?i:true|false)$`)
+)
+
+// detectHead tries each separator, and takes the one under which most rows have the header's shape.
+func detectHead(sample []byte, lineBreak byte, opts CSV) (csvHead, error) {
+	start, separators := 0, []byte(",;\t|")
+	if m := separatorLine.FindSubmatch(sample); m != nil {
+		separators = m[1]
+		if opts.SkipRows == 0 {
+			start = len(m[0])
+		}
+	}
+	if opts.Separator != 0 {
+		separators = []byte{opts.Separator}
+	}
+	for i := 0; i < opts.SkipRows && start < len(sample); i++ {
+		n, _ := indexOrEnd(sample[start:], lineBreak)
+		start = min(start+n+1, len(sample))
+	}
+	var heads []csvHead
+	for _, separator := range separators {
+		head := readHead(parseRows(sample, start, separator, lineBreak), opts)
+		head.separator, head.length = separator, max(head.length, start)
+		heads = append(heads, head)
+	}
+	slices.SortStableFunc(heads, func(a, b csvHead) int {
+		return cmp.Or(cmp.Compare(b.score(), a.score()), cmp.Compare(b.width, a.width))
+	})
+	best := heads[0]
+	if len(heads) > 1 && best.width > 1 && best.doubt == nil {
+		if next := heads[1]; next.score() == best.score() && best.width-1 < 2*(next.width-1) {
+			return best, damaged("both %q and %q could be its separator; set decode.csv.separator", best.separator, next.separator)
+		}
+	}
+	return best, best.doubt
+}
+
+// score puts any reading that finds columns before one that finds none.
+func (h csvHead) score() int {
+	switch {
+	case h.width < 2:
+		return 0
+	case h.doubt != nil:
+		return 1
+	}
+	return 2 + h.rows
+}
+
+func readHead(rows []csvRow, opts CSV) csvHead {
+	if len(rows) == 0 {
+		return csvHead{}
+	}
+	var head csvHead
+	if opts.NoHeader {
+		head.width = len(opts.Columns)
+	} else {
+		if opts.SkipRows == 0 {
+			head.titles, head.doubt = findHeader(rows, len(opts.Columns) > 0)
+		}
+		rows = rows[head.titles:]
+		head.names, head.length, head.width = rows[0].cells, rows[0].end, len(rows[0].cells)
+	}
+	for _, row := range rows {
+		if !row.misquoted && len(row.cells) >= head.width && row.filled <= head.width {
+			head.rows++
+		}
+	}
+	if head.rows == 0 { // nothing speaks for this separator; the decoder will say what is wrong
+		head.rows, head.width = 1, 1
+	}
+	return head
+}
+
+// findHeader returns the index of the header. A row above it is a title only if it is narrower
+// than the table or set off by a blank row, and the row taken instead plainly holds names.
+func findHeader(rows []csvRow, named bool) (int, error) {
+	width := usualWidth(rows)
+	at := slices.IndexFunc(rows, func(r csvRow) bool { return r.filled >= width })
+	if rest := rows[at+1:]; rows[at].beforeBlank && len(rest) > 1 && !rest[0].beforeBlank &&
+		rest[0].filled >= width && !rest[0].hasValue() && allHaveValues(rest[1:]) {
+		at++
+	}
+	lone := !slices.ContainsFunc(rows[:at], func(r csvRow) bool { return r.filled > 1 })
+	switch {
+	case at == 0 && !named && rows[0].onlyValues():
+		return 0, damaged("its first row holds values, not names; name the fields in decode.csv.columns")
+	case at == 0 || !rows[at].hasValue() && (lone || slices.ContainsFunc(rows[at+1:], csvRow.hasValue)):
+		return at, nil
+	case named:
+		return 0, nil
+	}
+	return at, damaged("its first row has %d fields and most have %d, so the header is unclear; "+
+		"set decode.csv.skip-rows to the number of lines above it, or set decode.csv.separator or decode.csv.columns", rows[0].filled, width)
+}
+
+// usualWidth is the number of cells that most rows fill, or the larger of two that tie.
+func usualWidth(rows []csvRow) int {
+	counts, best := map[int]int{}, 0
+	for _, row := range rows {
+		counts[row.filled]++
+		if cmp.Or(cmp.Compare(counts[row.filled], counts[best]), cmp.Compare(row.filled, best)) > 0 {
+			best = row.filled
+		}
+	}
+	return best
+}
+
+func (r csvRow) hasValue() bool { return slices.ContainsFunc(r.cells, valueCell.MatchString) }
+
+func (r csvRow) onlyValues() bool {
+	return !slices.ContainsFunc(r.cells, func(c string) bool { return c != "" && !valueCell.MatchString(c) })
+}
+
+func allHaveValues(rows []csvRow) bool {
+	return !slices.ContainsFunc(rows, func(r csvRow) bool { return !r.hasValue() })
+}
+
+func parseRows(sample []byte, at int, separator, lineBreak byte) []csvRow {
+	var rows []csvRow
+	splitter := csvSplitter{separator: separator, lineBreak: lineBreak}
+	for at < len(sample) && len(rows) < sampleRows {
+		splitter.state, splitter.filled = fieldStart, false
+		n, _ := splitter.end(sample[at:])
+		if !splitter.blank() {
+			row := parseRow(bytes.Trim(sample[at:at+n], "\r\n"), separator)
+			row.end = at + n
+			rows = append(rows, row)
+		} else if len(rows) > 0 {
+			rows[len(rows)-1].beforeBlank = true
+		}
+		at += n + 1
+	}
+	return rows
+}
+
+func parseRow(text []byte, separator byte) csvRow {
+	var row csvRow
+	for more := true; more; {
+		var cell []byte
+		for len(text) > 0 && text[0] == ' ' && separator != ' ' {
+			text = text[1:]
+		}
+		quoted := hasPrefix(text, `"`)
+		for hasPrefix(text, `"`) {
+			inside, rest, closed := bytes.Cut(text[1:], []byte{'"'})
+			cell, text, row.misquoted = append(cell, inside...), rest, row.misquoted || !closed
+			if hasPrefix(text, `"`) {
+				cell = append(cell, '"')
+			}
+		}
+		var rest []byte
+		rest, text, more = bytes.Cut(text, []byte{separator})
+		row.misquoted = row.misquoted || quoted && len(bytes.TrimSpace(rest)) > 0
+		name := strings.TrimSpace(string(append(cell, rest...)))
+		if row.cells = append(row.cells, name); name != "" {
+			row.filled = len(row.cells)
+		}
+	}
+	return row
+}

@@ -1,0 +1,175 @@
+package file
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"ingestd/fileio"
+	"ingestd/internal/base/retry"
+	"ingestd/sources"
+)
+
+// entry is a file as it was listed.
+type entry struct {
+	name  string // the partition's Stream
+	path  string
+	stamp stamp
+}
+
+func (e entry) partition() sources.Partition { return sources.Partition{Stream: e.name} }
+
+func (e entry) info() sources.Info {
+	return sources.Info{Partition: e.partition(), Held: sources.Range{To: sources.Unbounded}, Size: e.stamp.size}
+}
+
+// explain puts the file's name on an error that lacks it.
+func (e entry) explain(err error) error {
+	if _, named := errors.AsType[*sources.ChangeError](err); named || err == nil {
+		return err
+	}
+	return fmt.Errorf("%s: %w", e.name, err)
+}
+
+// pattern is a plain path, and the elements below it from the first that has a wildcard.
+type pattern struct {
+	root  string
+	parts []string
+}
+
+func (p pattern) String() string { return fileio.Join(p.root, p.parts...) }
+
+func isLocal(path string) bool { return strings.HasPrefix(path, "/") }
+
+func hasWildcard(part string) bool { return strings.ContainsAny(part, "*?[") }
+
+func parsePattern(base, text string) (pattern, error) {
+	p, rest := pattern{root: base}, text
+	if local, ok := strings.CutPrefix(text, "file:"); ok {
+		p.root, rest = "/", strings.TrimPrefix(local, "//localhost/")
+	} else if scheme, location, ok := strings.Cut(text, "://"); ok {
+		var bucket string
+		bucket, rest, _ = strings.Cut(location, "/")
+		p.root = scheme + "://" + bucket
+	} else if isLocal(text) {
+		p.root = "/"
+	}
+	for part := range strings.SplitSeq(rest, "/") {
+		switch {
+		case part == "" || part == ".":
+		case len(p.parts) > 0 || hasWildcard(part):
+			if _, err := path.Match(part, ""); err != nil {
+				return p, fmt.Errorf(`path %q is not a valid glob; write \[ for a plain [`, text)
+			}
+			p.parts = append(p.parts, part)
+		case isLocal(p.root):
+			p.root = path.Join(p.root, part)
+		default:
+			p.root = fileio.Join(p.root, part)
+		}
+	}
+	return p, nil
+}
+
+// list returns the files by name, each once. With strict, every pattern must match one.
+func (s *Source) list(ctx context.Context, strict bool) ([]entry, error) {
+	var files []entry
+	below := strings.TrimSuffix(s.opts.Base, "/") + "/"
+	for _, p := range s.patterns {
+		infos, err := p.expand(fileio.AtOrigin(ctx), s.opts.Store)
+		if err != nil {
+			return nil, fmt.Errorf("list %s: %w", p, err)
+		}
+		if strict && len(infos) == 0 {
+			return nil, retry.Permanent(noMatchError{p})
+		}
+		for _, info := range infos {
+			files = append(files, entry{strings.TrimPrefix(info.Path, below), info.Path, stampOf(info)})
+		}
+	}
+	slices.SortFunc(files, func(a, b entry) int { return cmp.Compare(a.name, b.name) })
+	return slices.CompactFunc(files, func(a, b entry) bool { return a.name == b.name }), nil
+}
+
+type noMatchError struct{ pattern pattern }
+
+func (e noMatchError) Error() string { return "no file matches " + e.pattern.String() }
+
+func (noMatchError) Unwrap() error { return fs.ErrNotExist }
+
+func (p pattern) expand(ctx context.Context, store fileio.Store) ([]fileio.Info, error) {
+	if len(p.parts) > 0 {
+		infos, err := glob(ctx, store, p.root, p.parts)
+		if err != nil || len(infos) > 0 || strings.ContainsAny(strings.Join(p.parts, ""), "*?") {
+			return infos, err
+		}
+		// Brackets that match nothing may be part of a name, as in "export[1].csv".
+	}
+	whole := p.String()
+	if _, key, _ := strings.Cut(whole, "://"); isLocal(whole) || strings.Contains(key, "/") {
+		info, err := store.Stat(ctx, whole)
+		if err == nil && !info.Dir {
+			return []fileio.Info{info}, nil
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
+	return glob(ctx, store, whole, []string{"*"})
+}
+
+func glob(ctx context.Context, store fileio.Store, dir string, parts []string) ([]fileio.Info, error) {
+	var found []fileio.Info
+	if parts[0] == "**" {
+		for info, err := range store.Walk(ctx, dir) {
+			if err != nil {
+				return nil, err
+			}
+			if matchPath(parts, strings.Split(strings.TrimPrefix(strings.TrimPrefix(info.Path, dir), "/"), "/")) {
+				found = append(found, info)
+			}
+		}
+		return found, nil
+	}
+	infos, err := store.List(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	for _, info := range infos {
+		switch {
+		case !matchName(parts[0], info.Name()) || info.Dir != (len(parts) > 1):
+		case info.Dir:
+			deeper, err := glob(ctx, store, info.Path, parts[1:])
+			if err != nil {
+				return nil, err
+			}
+			found = append(found, deeper...)
+		default:
+			found = append(found, info)
+		}
+	}
+	return found, nil
+}
+
+func matchPath(parts, names []string) bool {
+	switch {
+	case len(parts) == 0 || len(names) == 0:
+		return len(parts) == len(names)
+	case parts[0] != "**":
+		return matchName(parts[0], names[0]) && matchPath(parts[1:], names[1:])
+	case matchPath(parts[1:], names):
+		return true
+	}
+	return matchName("*", names[0]) && (len(parts) == 1 && len(names) == 1 || matchPath(parts, names[1:]))
+}
+
+// matchName hides dot files from wildcards, as a shell does: copies in progress have such names.
+func matchName(part, name string) bool {
+	ok, _ := path.Match(part, name)
+	return ok && (strings.HasPrefix(part, ".") || !strings.HasPrefix(name, "."))
+}

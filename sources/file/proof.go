@@ -1,0 +1,139 @@
+package file
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"ingestd/fileio"
+	"ingestd/internal/base/retry"
+	"ingestd/sources"
+)
+
+// stamp is a file's size, and its modification time in nanoseconds since 1970.
+type stamp struct{ size, modified int64 }
+
+func stampOf(info fileio.Info) stamp { return stamp{info.Size, info.ModTime.UnixNano()} }
+
+func (s stamp) age() time.Duration { return time.Since(time.Unix(0, s.modified)) }
+
+// reliable reports whether any further write would change the stamp, which one in the same tick
+// of the storage's clock would not.
+func (s stamp) reliable() bool {
+	if s.modified%int64(time.Second) == 0 {
+		return s.modified > 0 && s.age() > 2*time.Second
+	}
+	return s.age() > 50*time.Millisecond
+}
+
+// proof is stored as "f1:HASH:LENGTH". After a file's last record ":SIZE:MTIME" follows, and then
+// ":done" if that stamp alone shows that the file has nothing new.
+type proof struct {
+	consumed
+	stamp stamp
+	done  bool
+}
+
+// consumed identifies a file's content up to the end of a record, after decompressing and without
+// a byte-order mark. The record's line break is left out, as it may be written later.
+type consumed struct {
+	hash   uint64 // XXH64
+	length int64
+}
+
+func (p proof) String() string {
+	text := fmt.Sprintf("f1:%016x:%d", p.hash, p.length)
+	if p.stamp != (stamp{}) {
+		text += fmt.Sprintf(":%d:%d", p.stamp.size, p.stamp.modified)
+	}
+	if p.done {
+		text += ":done"
+	}
+	return text
+}
+
+// parseProof returns the zero proof for empty text.
+func parseProof(text string) (proof, error) {
+	var p proof
+	if text == "" {
+		return p, nil
+	}
+	_, _ = fmt.Sscanf(text, "f1:%x:%d:%d:%d", &p.hash, &p.length, &p.stamp.size, &p.stamp.modified)
+	p.done = strings.HasSuffix(text, ":done")
+	if p.String() != text {
+		return p, retry.Permanent(fmt.Errorf("its position has the proof %q, which this version of ingestd cannot check", text))
+	}
+	return p, nil
+}
+
+// digest is a running consumed. A copy goes on by itself.
+type digest struct {
+	hash   xxhash.Digest
+	length int64
+}
+
+func newDigest() digest { return digest{hash: *xxhash.New()} }
+
+func (d *digest) add(data []byte) {
+	_, _ = d.hash.Write(data)
+	d.length += int64(len(data))
+}
+
+func (d *digest) sum() consumed { return consumed{d.hash.Sum64(), d.length} }
+
+// verify proves that the file still begins with what mark covers, or returns a *sources.ChangeError.
+func (s *Source) verify(ctx context.Context, e entry, mark sources.Mark) error {
+	want, err := parseProof(mark.Proof)
+	if err != nil || mark.Proof == "" || mark.Offset == 0 || (want.done && want.stamp == e.stamp) {
+		return err
+	}
+	f, err := s.opts.Store.Open(ctx, e.path, e.stamp.size)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	in := s.openInput(ctx, f, e)
+	defer in.close()
+	in.final = func() bool { return true }
+	r := s.newRecords(in, 0)
+	defer r.release()
+	return reach(r, e, mark)
+}
+
+// reach skips to mark, and checks its proof there.
+func reach(r records, e entry, mark sources.Mark) error {
+	want, err := parseProof(mark.Proof)
+	if err != nil || mark.Proof == "" || mark.Offset == 0 {
+		return err
+	}
+	var detail string
+	switch err := skipTo(r, mark.Offset); {
+	case errors.Is(err, io.EOF):
+		detail = fmt.Sprintf("the file now holds %d records", r.position().offset)
+	case errors.As(err, new(*damageError)):
+		detail = "they can no longer be read: " + err.Error()
+	case err != nil:
+		return err
+	case r.position().consumed != want.consumed:
+		detail = fmt.Sprintf("the file's first %d bytes no longer hold the same records", want.length)
+	default:
+		return nil
+	}
+	return &sources.ChangeError{Change: sources.Rewritten, Partition: e.partition(), Range: sources.Range{To: mark.Offset}, Detail: detail}
+}
+
+func skipTo(r records, offset int64) error {
+	for r.position().offset < offset {
+		b, err := r.next(offset - r.position().offset)
+		if err != nil {
+			return err
+		}
+		b.Release()
+	}
+	return nil
+}
