@@ -1,0 +1,123 @@
+package decode
+
+import (
+	"encoding/binary"
+	"math/bits"
+)
+
+// key is one spelling of a field's name as it stands in the JSON, quotes included.
+type key struct {
+	head, mask [2]uint64 // the first 16 bytes
+	next       *key      // the key that last followed this one
+	spelling   string
+	hash       uint64
+	match
+}
+
+// at reports whether the key stands at b[i]. Near the end of b it may wrongly say no.
+func (k *key) at(b []byte, i int) bool {
+	if i+16 > len(b) {
+		return false
+	}
+	w := b[i : i+16 : i+16]
+	return (binary.LittleEndian.Uint64(w)^k.head[0])&k.mask[0]|(binary.LittleEndian.Uint64(w[8:])^k.head[1])&k.mask[1] == 0
+}
+
+// keyTable remembers the spellings that one object has shown, and their order, so that most keys
+// cost one comparison. It is bounded, since a producer may use ids as keys.
+type keyTable struct {
+	start   key // its next is the object's first key
+	slots   []*key
+	count   int
+	passing key // stands in for one that is not remembered
+}
+
+const (
+	maxSpareKeys = 2048 // beyond one for each member
+	maxKeyLength = 512
+)
+
+func hashKey(b []byte) uint64 {
+	h := uint64(len(b))
+	if len(b) < 8 {
+		for _, c := range b {
+			h = h<<8 | uint64(c)
+		}
+		return mix(h)
+	}
+	for i := 0; i+8 < len(b); i += 8 {
+		h = mix(h ^ binary.LittleEndian.Uint64(b[i:]))
+	}
+	return mix(h ^ binary.LittleEndian.Uint64(b[len(b)-8:]))
+}
+
+func mix(h uint64) uint64 {
+	hi, lo := bits.Mul64(h, 0x9E3779B97F4A7C15)
+	return hi ^ lo
+}
+
+func (t *keyTable) find(spelling []byte, hash uint64) *key {
+	if len(t.slots) == 0 {
+		return nil
+	}
+	for i := hash; ; i++ {
+		k := t.slots[i&uint64(len(t.slots)-1)]
+		if k == nil || k.hash == hash && k.spelling == string(spelling) {
+			return k
+		}
+	}
+}
+
+func (t *keyTable) add(spelling []byte, hash uint64, found match) *key {
+	k := &key{spelling: string(spelling), hash: hash, match: found}
+	for i, c := range spelling[:min(len(spelling), 16)] {
+		k.head[i/8] |= uint64(c) << (i % 8 * 8)
+		k.mask[i/8] |= 0xFF << (i % 8 * 8)
+	}
+	if t.count++; t.count*4 > len(t.slots) {
+		old := t.slots
+		t.slots = make([]*key, max(32, 2*len(old)))
+		for _, other := range old {
+			if other != nil {
+				t.place(other)
+			}
+		}
+	}
+	t.place(k)
+	return k
+}
+
+func (t *keyTable) place(k *key) {
+	i, mask := k.hash, uint64(len(t.slots)-1)
+	for t.slots[i&mask] != nil {
+		i++
+	}
+	t.slots[i&mask] = k
+}
+
+// key reads the name at b[i], which did not follow previous the last time.
+func (r *jsonReader) key(o *object, previous *key, b []byte, i int) (*key, int) {
+	name, end := r.text(b, i)
+	if end == failed {
+		return nil, failed
+	}
+	spelling, t := b[i:end], &o.keys
+	hash := hashKey(spelling)
+	k := t.find(spelling, hash)
+	if k == nil {
+		found := o.resolve(name)
+		if found.err != nil {
+			return nil, r.fail(found.err)
+		}
+		if found.member == nil && !found.grows && !r.peeking {
+			r.mapping.report(o, name)
+		}
+		if len(spelling) > maxKeyLength || t.count >= len(o.members)+maxSpareKeys && !found.exact {
+			t.passing.match = found
+			return &t.passing, end
+		}
+		k = t.add(spelling, hash, found)
+	}
+	previous.next = k
+	return k, end
+}

@@ -1,0 +1,101 @@
+package decode_test
+
+import (
+	"syscall"
+	"testing"
+
+	"ingestd/internal/decode"
+	"ingestd/loadtest/workload"
+	"ingestd/sources"
+)
+
+func workloadBatch(w *workload.Workload, from, n int) (in *sources.Batch, size int) {
+	in = &sources.Batch{}
+	for i := range n {
+		in.Messages = append(in.Messages, sources.Message{Value: w.AppendRecord(nil, int64(from+i))})
+		size += len(in.Messages[i].Value)
+	}
+	return in, size
+}
+
+func workloadOptions(variant workload.Variant) (*workload.Workload, decode.Options) {
+	w := workload.New(workload.Options{Variant: variant, DayColumn: true, Rows: 20000, Days: 3})
+	return w, decode.Options{Fields: w.Fields(), Columns: []decode.Column{{Name: "dt", Expr: "date_format(ts, 'yyyy-MM-dd')"}}}
+}
+
+func TestWorkloadsDecodeExactlyWithoutAllocating(t *testing.T) {
+	for _, variant := range workload.Variants() {
+		t.Run(string(variant), func(t *testing.T) {
+			w, opts := workloadOptions(variant)
+			in, _ := workloadBatch(w, 0, 300)
+			out := run(t, opts, in, 0)
+			want := make([]string, len(in.Messages))
+			for i := range want {
+				want[i] = string(w.AppendRow(nil, int64(i)))
+			}
+			compare(t, want, outcomes(out, 0))
+			opts.Evolve, opts.Where = true, "id > 0"
+			checkNoAllocation(t, opts, in)
+		})
+	}
+}
+
+func checkNoAllocation(t *testing.T, opts decode.Options, in *sources.Batch) {
+	t.Helper()
+	d := newDecoder(t, opts)
+	var out decode.Result
+	once := func() {
+		if err := d.Decode(t.Context(), in, 0, &out); err != nil || out.Consumed != len(in.Messages) || len(out.Bad) > 0 {
+			t.Fatalf("consumed %d, with %v and %v", out.Consumed, out.Bad, err)
+		}
+	}
+	once()
+	once()
+	if allocs := testing.AllocsPerRun(3, once); allocs > 0 {
+		t.Errorf("%v allocations for %d messages", allocs, len(in.Messages))
+	}
+}
+
+func cpuSeconds(b *testing.B) float64 {
+	b.Helper()
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		b.Fatal(err)
+	}
+	return float64(usage.Utime.Nano()+usage.Stime.Nano()) / 1e9
+}
+
+func BenchmarkJSON(b *testing.B) {
+	for _, variant := range workload.Variants() {
+		b.Run(string(variant), func(b *testing.B) { benchmark(b, variant, false) })
+	}
+	b.Run("one-percent-bad", func(b *testing.B) { benchmark(b, workload.Events, true) })
+}
+
+// benchmark goes round more records than a branch predictor can learn.
+func benchmark(b *testing.B, variant workload.Variant, spoil bool) {
+	b.Helper()
+	const batchSize = 2000
+	w, opts := workloadOptions(variant)
+	var batches [10]*sources.Batch
+	var size int
+	for i := range batches {
+		batches[i], size = workloadBatch(w, i*batchSize, batchSize)
+		for j := 0; spoil && j < batchSize; j += 100 {
+			v := batches[i].Messages[j].Value
+			batches[i].Messages[j].Value = v[:len(v)-j/100-1]
+		}
+	}
+	d := newDecoder(b, opts)
+	var out decode.Result
+	start, rounds := cpuSeconds(b), 0
+	for b.Loop() {
+		if err := d.Decode(b.Context(), batches[rounds%len(batches)], 0, &out); err != nil {
+			b.Fatal(err)
+		}
+		rounds++
+	}
+	spent := cpuSeconds(b) - start
+	b.ReportMetric(float64(rounds*batchSize)/spent/1e6, "Mrows/cpu-s")
+	b.ReportMetric(float64(rounds*size)/spent/1e6, "MB/cpu-s")
+}

@@ -1,0 +1,133 @@
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/bits"
+
+	"ingestd/internal/base/value"
+	"ingestd/record"
+)
+
+func (b *binder) cast(e *Expr) (node, error) {
+	if err := e.checkCall(1, 2, "value AS type"); err != nil {
+		return node{}, err
+	}
+	// Paimon reads cast(hello, STRING) as a constant. Taking it for a field would fill the column with nulls.
+	if arg := e.args[0]; !e.sqlish && arg.form == nameForm && b.inputs[arg.text].Untyped {
+		return node{}, fmt.Errorf("write cast('%s', type) for a constant, or cast(%[1]s AS type) for a field", arg.text)
+	}
+	t := stringType()
+	if len(e.args) == 2 {
+		var err error
+		if *t, err = record.ParseType(e.args[1].text); err != nil {
+			return node{}, err
+		}
+		t.NotNull = false
+	}
+	return b.bindAs(e.args[0], t)
+}
+
+func (b *binder) coalesce(e *Expr, meant *record.Type) (node, error) {
+	if err := e.checkCall(1, math.MaxInt, "a, b, ..."); err != nil {
+		return node{}, err
+	}
+	args := make([]node, len(e.args))
+	var err error
+	var common *record.Type
+	for i, arg := range e.args {
+		if args[i], err = b.bind(arg, meant); err != nil {
+			return node{}, err
+		}
+		if args[i].untyped || arg.form == textForm {
+			continue // text takes the type of the others
+		}
+		if common, err = commonType(common, args[i].typ); err != nil {
+			return node{}, err
+		}
+	}
+	untyped := common == nil
+	if untyped {
+		common = stringType()
+	} else if meant != nil && value.IsNumeric(common) && value.IsNumeric(meant) {
+		common = meant // so that coalesce(price, 0) can hold a fraction
+	}
+	for i, arg := range e.args {
+		if args[i], err = b.convert(arg, args[i], common, ""); err != nil {
+			return node{}, err
+		}
+	}
+	return node{common, untyped, func(columns []record.Column, row int) (record.Value, error) {
+		for _, arg := range args {
+			if v, err := arg.eval(columns, row); err != nil || v.Valid {
+				return v, err
+			}
+		}
+		return record.Value{}, nil
+	}}, nil
+}
+
+func commonType(a, b *record.Type) (*record.Type, error) {
+	switch {
+	case value.IsText(b) && (a == nil || value.IsText(a)):
+		return stringType(), nil
+	case a == nil || a.Equal(b):
+		return b, nil
+	case value.IsInteger(a) && value.IsInteger(b):
+		return &record.Type{Kind: record.BigInt}, nil
+	case value.IsNumeric(a) && value.IsNumeric(b):
+		if a.Layout() == record.LayoutFloat || b.Layout() == record.LayoutFloat {
+			return &record.Type{Kind: record.Double}, nil
+		}
+		return &record.Type{Kind: record.Decimal, Precision: 38, Scale: max(a.Scale, b.Scale)}, nil
+	case value.IsTemporal(a) && value.IsTemporal(b) && (a.Kind == record.Time) == (b.Kind == record.Time):
+		return &record.Type{Kind: max(a.Kind, b.Kind), Precision: max(a.Precision, b.Precision)}, nil
+	case value.IsBinary(a) && value.IsBinary(b):
+		return &record.Type{Kind: record.VarBinary, Length: record.MaxLength}, nil
+	default:
+		return nil, fmt.Errorf("%s and %s have no common type; cast one of them", a, b)
+	}
+}
+
+func (b *binder) truncate(e *Expr, meant *record.Type) (node, error) {
+	if err := e.checkCall(2, 2, "value, width"); err != nil {
+		return node{}, err
+	}
+	width, err := e.args[1].integer("width", 1)
+	if err != nil {
+		return node{}, err
+	}
+	arg, err := b.bind(e.args[0], meant)
+	if err == nil && arg.untyped {
+		if meant == nil {
+			return node{}, errors.New("the type of its argument is not known; use cast(field AS type)")
+		}
+		arg, err = b.convert(e.args[0], arg, meant, "")
+	}
+	switch {
+	case err != nil:
+		return node{}, err
+	case value.IsText(arg.typ):
+		return slice(e.text, arg, 0, width), nil
+	case value.IsInteger(arg.typ) || arg.typ.Kind == record.Decimal:
+		return b.roundDown(arg, int64(width))
+	default:
+		return node{}, fmt.Errorf("it takes text, an integer or a decimal, not %s", arg.typ)
+	}
+}
+
+// roundDown goes to the multiple of width at or below a value, counted in units of its last digit.
+func (b *binder) roundDown(arg node, width int64) (node, error) {
+	// The result may be too low for its type. Its 128 bits show that, on their way back into it.
+	exact := &record.Type{Kind: record.Decimal, Precision: 39, Scale: arg.typ.Scale}
+	wide := arg.typ.Wide()
+	return b.convert(&Expr{form: callForm}, apply(arg, exact, func(v record.Value) (record.Value, error) {
+		if !wide {
+			v.Aux = v.Int >> 63
+		}
+		rest := bits.Rem64(uint64((v.Aux%width+width)%width), uint64(v.Int), uint64(width))
+		low, borrow := bits.Sub64(uint64(v.Int), rest, 0)
+		return record.Value{Valid: true, Int: int64(low), Aux: v.Aux - int64(borrow)}, nil
+	}), arg.typ, "")
+}

@@ -1,0 +1,120 @@
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"ingestd/internal/base/value"
+	"ingestd/record"
+)
+
+// timeArg binds a time. An integer counts since 1970, in seconds unless a precision is given.
+func (b *binder) timeArg(e *Expr, precision []*Expr, zoned bool) (node, error) {
+	arg, err := b.bind(e, nil)
+	if err != nil {
+		return node{}, err
+	}
+	var unit string
+	if len(precision) > 0 {
+		unit = map[string]string{"0": "s", "3": "ms", "6": "us", "9": "ns"}[precision[0].text]
+		if unit == "" || precision[0].form != numberForm {
+			return node{}, errors.New("the precision of a count since 1970 is 0, 3, 6 or 9")
+		}
+	} else if value.IsInteger(arg.typ) {
+		unit = "s"
+	}
+	if value.IsTemporal(arg.typ) && (!zoned || arg.typ.Kind == record.TimestampLTZ) {
+		return arg, nil
+	}
+	t := &record.Type{Kind: record.Timestamp, Precision: 9}
+	if zoned {
+		t.Kind = record.TimestampLTZ
+	}
+	n, err := b.convert(e, arg, t, unit)
+	if err != nil || value.IsTemporal(arg.typ) {
+		return n, err
+	}
+	return node{typ: t, eval: func(columns []record.Column, row int) (record.Value, error) {
+		v, err := n.eval(columns, row)
+		if err != nil {
+			err = fmt.Errorf("%s: %w (in a call, the unit is the last argument: 0, 3, 6 or 9 for s, ms, us or ns)", e.text, err)
+		}
+		return v, err
+	}}, nil
+}
+
+func (b *binder) timePart(e *Expr) (node, error) {
+	if err := e.checkCall(1, 2, "time[, precision]"); err != nil {
+		return node{}, err
+	}
+	arg, err := b.timeArg(e.args[0], e.args[1:], false)
+	if err != nil {
+		return node{}, err
+	}
+	if arg.typ.Kind == record.Time && strings.Contains("year month day", e.text) {
+		return node{}, errors.New("a TIME has no date")
+	}
+	part := map[string]func(time.Time) int{
+		"year": time.Time.Year, "month": func(t time.Time) int { return int(t.Month()) }, "day": time.Time.Day,
+		"hour": time.Time.Hour, "minute": time.Time.Minute, "second": time.Time.Second,
+	}[e.text]
+	zone := value.NewZone(b.zone)
+	return apply(arg, &record.Type{Kind: record.Int}, func(v record.Value) (record.Value, error) {
+		wall := time.Unix(value.MomentOf(arg.typ, v, &zone).Seconds, 0).UTC()
+		return record.Value{Valid: true, Int: int64(part(wall))}, nil
+	}), nil
+}
+
+func (b *binder) dateFormat(e *Expr) (node, error) {
+	if err := e.checkCall(2, 3, "time, 'pattern'[, precision]"); err != nil {
+		return node{}, err
+	}
+	if e.args[1].text == "" {
+		return node{}, errors.New("the pattern is empty")
+	}
+	pattern, err := value.CompilePattern(e.args[1].text)
+	if err != nil {
+		return node{}, err
+	}
+	arg, err := b.timeArg(e.args[0], e.args[2:], pattern.Uses("XxZ"))
+	if err != nil {
+		return node{}, err
+	}
+	if arg.typ.Kind == record.Time && pattern.Uses("yQMdDE") {
+		return node{}, errors.New("a TIME has no date")
+	}
+	f := &formatter{arg: arg, pattern: pattern, step: pattern.Step(), zone: value.NewZone(b.zone)}
+	return node{typ: stringType(), eval: f.eval}, nil
+}
+
+// formatter remembers the text of recent days, hours, minutes or seconds, whichever the pattern shows.
+type formatter struct {
+	arg     node
+	pattern *value.Pattern
+	step    int64
+	zone    value.Zone
+	cache   [128]struct {
+		period int64
+		offset int32
+		text   []byte
+	}
+}
+
+func (f *formatter) eval(columns []record.Column, row int) (record.Value, error) {
+	v, err := f.arg.eval(columns, row)
+	if err != nil || !v.Valid {
+		return record.Value{}, err
+	}
+	m := value.MomentOf(f.arg.typ, v, &f.zone)
+	var period int64
+	if f.step > 0 {
+		period = value.FloorDiv(m.Seconds, f.step)
+	}
+	slot := &f.cache[uint64(period)%uint64(len(f.cache))]
+	if f.step == 0 || slot.text == nil || slot.period != period || slot.offset != m.Offset {
+		slot.period, slot.offset, slot.text = period, m.Offset, f.pattern.Append(slot.text[:0], m)
+	}
+	return record.Value{Valid: true, Bytes: slot.text}, nil
+}
