@@ -33,7 +33,13 @@ func Java() *Engine {
 
 // JavaIn returns Java Paimon in a time zone such as Asia/Shanghai.
 func JavaIn(zone string) *Engine {
-	return engine("java-"+zone, func() ([]string, error) { return javaProgram(quickJIT, "-Duser.timezone="+zone) })
+	return engine("java-"+zone, func() ([]string, error) {
+		// Java takes a zone that it does not know for UTC.
+		if _, err := time.LoadLocation(zone); err != nil {
+			return nil, err
+		}
+		return javaProgram(quickJIT, "-Duser.timezone="+zone)
+	})
 }
 
 // JavaAtFullSpeed returns Java Paimon with its optimizing compiler on, for fair timings.
