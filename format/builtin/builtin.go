@@ -3,6 +3,7 @@ package builtin
 
 import (
 	"ingestd/format"
+	"ingestd/format/parquet"
 )
 
 type implementation struct {
@@ -16,7 +17,7 @@ type provider map[string]implementation
 // Provider returns the built-in provider, whose identifier is "builtin".
 func Provider() format.Provider {
 	return provider{
-		// Each format's name, then its reader, writer and validator.
+		"parquet": {nil, parquet.NewWriter, parquet.Validate},
 	}
 }
 

@@ -1,0 +1,84 @@
+package parquet
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+
+	meta "github.com/parquet-go/parquet-go/format"
+
+	"ingestd/format"
+	"ingestd/internal/base/retry"
+)
+
+const defaultGroupBytes = 32 << 20
+
+// settings are what a table's options ask of a writer.
+type settings struct {
+	codec      meta.CompressionCodec
+	zstdLevel  int
+	groupBytes int64
+	dictionary bool
+}
+
+// Validate says why these fields and options cannot be written as Parquet, or returns nil.
+func Validate(opts format.WriterOptions) error {
+	if _, err := parseSettings(opts); err != nil {
+		return retry.Permanent(err)
+	}
+	_, _, err := buildSchema(opts.Fields)
+	return retry.Permanent(err)
+}
+
+func parseSettings(opts format.WriterOptions) (settings, error) {
+	table := opts.TableOptions
+	s := settings{
+		zstdLevel:  1,
+		groupBytes: defaultGroupBytes,
+		dictionary: !strings.EqualFold(table["parquet.enable.dictionary"], "false"),
+	}
+	switch name := strings.ToLower(cmp.Or(table["parquet.compression"], opts.Compression)); name {
+	case "zstd", "":
+		s.codec = meta.Zstd
+	case "snappy":
+		s.codec = meta.Snappy
+	case "gzip":
+		s.codec = meta.Gzip
+	case "lz4", "lz4_raw": // Java needs an extra library for Parquet's older, framed LZ4
+		s.codec = meta.Lz4Raw
+	case "none", "uncompressed":
+		s.codec = meta.Uncompressed
+	default:
+		return s, fmt.Errorf("parquet: cannot write the compression %q; use zstd, snappy, gzip, lz4 or none", name)
+	}
+	var err error
+	if text := cmp.Or(table["parquet.compression.codec.zstd.level"], table["file.compression.zstd-level"]); text != "" {
+		if s.zstdLevel, err = strconv.Atoi(strings.TrimSpace(text)); err != nil {
+			return s, fmt.Errorf("parquet: the zstd level %q is not a whole number", text)
+		}
+	}
+	if text := cmp.Or(table["file.block-size"], table["parquet.block.size"]); text != "" {
+		if s.groupBytes = parseSize(text); s.groupBytes <= 0 {
+			return s, fmt.Errorf("parquet: the block size %q is not a size such as \"32 mb\"", text)
+		}
+	}
+	return s, nil
+}
+
+// parseSize reads a size as Paimon spells one, or returns 0.
+func parseSize(text string) int64 {
+	text = strings.ToLower(strings.TrimSpace(text))
+	unit := strings.TrimLeft(text, "0123456789")
+	n, err := strconv.ParseInt(text[:len(text)-len(unit)], 10, 64)
+	for i, names := range [...][3]string{
+		{"", "b", "bytes"}, {"k", "kb", "kibibytes"}, {"m", "mb", "mebibytes"}, {"g", "gb", "gibibytes"}, {"t", "tb", "tebibytes"},
+	} {
+		for _, name := range names {
+			if err == nil && strings.TrimSpace(unit) == name && n<<(10*i)>>(10*i) == n {
+				return n << (10 * i)
+			}
+		}
+	}
+	return 0
+}
