@@ -33,6 +33,10 @@ type hooked struct {
 	hook  func(context.Context, Call) Fault
 }
 
+func (h *hooked) ForTable(table fileio.Table) fileio.Store {
+	return Hook(fileio.ForTable(h.store, table), h.hook)
+}
+
 func on(op fileio.Op, path string) Call { return Call{op, path, []string{path}} }
 
 func (h *hooked) do(ctx context.Context, call Call, op func() error) error {

@@ -152,6 +152,9 @@ func (m *Memory) Open(ctx context.Context, path string, _ int64) (fileio.File, e
 func (m *Memory) Stat(ctx context.Context, path string) (fileio.Info, error) {
 	f, err := m.get(ctx, path)
 	if err != nil {
+		if folder, _ := m.Exists(ctx, path); folder {
+			return fileio.Info{Path: path, Dir: true}, nil
+		}
 		return fileio.Info{}, err
 	}
 	return fileio.Info{Path: path, Size: int64(len(f.data)), ModTime: f.modTime}, nil

@@ -1,0 +1,82 @@
+// Package ossclient speaks Alibaba Cloud OSS through its own SDK.
+package ossclient
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/aliyun/alibabacloud-oss-go-sdk-v2/oss"
+	"github.com/aliyun/alibabacloud-oss-go-sdk-v2/oss/credentials"
+
+	"ingestd/fileio/internal/object"
+	"ingestd/internal/base/retry"
+)
+
+type client struct {
+	config            oss.Config
+	encryption, keyID *string
+}
+
+var aliyunHost = regexp.MustCompile(`[/.]oss-([a-z]{2,3}-[a-z0-9-]+?)(?:-internal)?\.aliyuncs\.com`)
+
+// Region returns the region that an endpoint's host names, if it names one.
+func Region(endpoint string) string {
+	if m := aliyunHost.FindStringSubmatch(endpoint); m != nil {
+		return m[1]
+	}
+	return ""
+}
+
+// New makes no request. With no region it signs with version 1, as version 4 needs one.
+func New(e object.Endpoint) (object.Client, error) {
+	if e.URL == "" && e.Region == "" {
+		return nil, errors.New("oss:// paths need the option fs.oss.endpoint or fs.oss.region")
+	}
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment}
+	object.Tune(transport)
+	config := oss.NewConfig().WithEndpoint(e.URL).WithRegion(e.Region).WithUsePathStyle(e.PathStyle).WithRetryMaxAttempts(1).
+		WithHttpClient(&http.Client{
+			Transport:     transport,
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		})
+	if e.Region == "" {
+		config.WithSignatureVersion(oss.SignatureVersionV1)
+	}
+	return &client{*config, object.Optional(e.Encryption), object.Optional(e.KeyID)}, nil
+}
+
+type bucket struct {
+	*client
+	api  *oss.Client
+	name *string
+}
+
+// Bucket makes an SDK client, which is a few fields around the shared connections.
+func (c *client) Bucket(name string, keys object.Credentials) object.Bucket {
+	if keys.ID == "" {
+		keys = object.Credentials{ID: os.Getenv("OSS_ACCESS_KEY_ID"), Secret: os.Getenv("OSS_ACCESS_KEY_SECRET"), Token: os.Getenv("OSS_SESSION_TOKEN")}
+	}
+	config := c.config
+	config.CredentialsProvider = credentials.CredentialsProviderFunc(func(context.Context) (credentials.Credentials, error) {
+		if keys.ID == "" || keys.Secret == "" {
+			return credentials.Credentials{}, retry.Permanent(errors.New("no OSS credentials: set fs.oss.accessKeyId and fs.oss.accessKeySecret"))
+		}
+		return credentials.Credentials{AccessKeyID: keys.ID, AccessKeySecret: keys.Secret, SecurityToken: keys.Token}, nil
+	})
+	return &bucket{c, oss.NewClient(&config), &name}
+}
+
+func convert(err error) error {
+	var refusal *oss.ServiceError
+	if !errors.As(err, &refusal) {
+		return err
+	}
+	if refusal.Code == "BadErrorResponse" { // the SDK's word for a reply with no body
+		return &object.Error{Status: refusal.StatusCode, RequestID: refusal.RequestID}
+	}
+	return &object.Error{Status: refusal.StatusCode, Code: refusal.Code, Message: strings.TrimSpace(refusal.Message), RequestID: refusal.RequestID}
+}

@@ -1,0 +1,165 @@
+package fileio
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+	"sync"
+	"time"
+
+	"ingestd/fileio/internal/object"
+	"ingestd/internal/base/retry"
+)
+
+const maxParts = 10000
+
+// multipart is an upload whose parts go in parallel. One goroutine calls its methods.
+type multipart struct {
+	ctx     context.Context // ends at the first failure
+	fail    context.CancelCauseFunc
+	store   *remote
+	request request
+	id      object.Upload
+	slots   chan struct{}
+	running sync.WaitGroup
+	etags   []*string
+	size    int64
+}
+
+func (r *remote) startUpload(ctx context.Context, op Op, path object.Path, b *backend) (*multipart, error) {
+	u := &multipart{store: r, request: request{op: op, path: path, tries: uploadTries}, id: object.Upload{Key: path.Key}, slots: r.clients.partSlots(b)}
+	if err := r.do(ctx, u.request, func(ctx context.Context, a *attempt) (err error) {
+		u.id.ID, err = a.StartUpload(ctx, path.Key)
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	u.ctx, u.fail = context.WithCancelCause(ctx)
+	return u, nil
+}
+
+// add starts the next part once a slot is free, and reports the failure of an earlier one.
+func (u *multipart) add(size int64, send func(ctx context.Context, a *attempt, number int32) (etag string, err error)) error {
+	if len(u.etags) == maxParts {
+		return retry.Permanent(fmt.Errorf("%s needs more than %d parts; raise the multipart size, or lower target-file-size", u.request.path, maxParts))
+	}
+	select {
+	case u.slots <- struct{}{}:
+	case <-u.ctx.Done():
+		return context.Cause(u.ctx)
+	}
+	etag := new(string)
+	u.etags, u.size = append(u.etags, etag), u.size+size
+	number := int32(len(u.etags))
+	u.running.Go(func() {
+		defer func() { <-u.slots }()
+		if err := u.store.do(u.ctx, u.request, func(ctx context.Context, a *attempt) (err error) {
+			*etag, err = send(ctx, a, number)
+			return err
+		}); err != nil {
+			u.fail(err)
+		}
+	})
+	return context.Cause(u.ctx)
+}
+
+func (u *multipart) complete() error {
+	defer u.fail(fs.ErrClosed)
+	u.running.Wait()
+	if err := context.Cause(u.ctx); err != nil {
+		return err
+	}
+	etags := make([]string, len(u.etags))
+	for i, etag := range u.etags {
+		etags[i] = *etag
+	}
+	tries := 0
+	err := u.store.do(u.ctx, u.request, func(ctx context.Context, a *attempt) error {
+		tries++
+		a.allow(u.size / 16) // joining parts is quicker than moving them
+		return a.CompleteUpload(ctx, u.id, etags)
+	})
+	// An upload is gone once completed, so this may follow a lost reply.
+	if tries > 1 && hasCode(err, "NoSuchUpload") {
+		if entry, headErr := u.store.head(u.ctx, request{op: OpStat, path: u.request.path}); headErr == nil && entry.Size == u.size {
+			return nil
+		}
+	}
+	return err
+}
+
+// abort tries briefly, even if the caller's context has ended. An UploadCleaner finds what it leaves.
+func (u *multipart) abort() {
+	u.fail(fs.ErrClosed)
+	u.running.Wait()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(u.ctx), 5*time.Second)
+	defer cancel()
+	_ = u.store.abortUpload(ctx, u.request.path, u.id.ID)
+}
+
+func (r *remote) abortUpload(ctx context.Context, path object.Path, id string) error {
+	return r.do(ctx, request{op: OpAbort, path: path}, func(ctx context.Context, a *attempt) error {
+		if err := a.AbortUpload(ctx, object.Upload{Key: path.Key, ID: id}); !hasCode(err, "NoSuchUpload") {
+			return err
+		}
+		return nil
+	})
+}
+
+// Upload is a multipart upload that is not finished. Its parts are billed, but no listing shows them.
+type Upload struct {
+	Path    string
+	ID      string
+	Started time.Time
+}
+
+// UploadCleaner is a Store that can find and drop what killed writers left.
+type UploadCleaner interface {
+	// Uploads lists the unfinished uploads below dir, those still running included. Local disk has none.
+	Uploads(ctx context.Context, dir string) ([]Upload, error)
+	// AbortUpload drops an upload and its parts. One that is gone is no error.
+	AbortUpload(ctx context.Context, upload Upload) error
+}
+
+func (m *mux) Uploads(ctx context.Context, dir string) ([]Upload, error) {
+	if _, ok := object.Split(dir); !ok {
+		return nil, nil
+	}
+	p, err := locate(dir)
+	if err != nil {
+		return nil, err
+	}
+	var all []Upload
+	for next := new(object.Upload); next != nil; {
+		var page []object.Upload
+		after := *next
+		if err := m.remote.do(ctx, request{op: OpList, path: p}, func(ctx context.Context, a *attempt) (err error) {
+			page, next, err = a.ListUploads(ctx, p.Prefix(), after)
+			if hasCode(err, "NoSuchUpload") { // some servers' way to say none
+				return nil
+			}
+			if next != nil && *next == after {
+				return errors.New("the listing is cut short, with no way to go on")
+			}
+			return err
+		}); err != nil {
+			return nil, err
+		}
+		for _, u := range page {
+			if name, ok := strings.CutPrefix(u.Key, p.Prefix()); ok {
+				all = append(all, Upload{Path: Join(dir, name), ID: u.ID, Started: u.Started})
+			}
+		}
+	}
+	return all, nil
+}
+
+func (m *mux) AbortUpload(ctx context.Context, upload Upload) error {
+	p, err := locateFile(upload.Path)
+	if err != nil {
+		return err
+	}
+	return m.remote.abortUpload(ctx, p, upload.ID)
+}

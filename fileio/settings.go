@@ -1,0 +1,196 @@
+package fileio
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"ingestd/fileio/internal/object"
+	"ingestd/fileio/internal/ossclient"
+	"ingestd/fileio/internal/route"
+	"ingestd/internal/base/retry"
+)
+
+// settings are one table's options, with one token, ready for use. They never change.
+type settings struct {
+	backends map[string]*backend
+	rules    *route.Rules
+	ignored  []string
+}
+
+// backend is the settings of one scheme.
+type backend struct {
+	endpoint    object.Endpoint
+	credentials object.Credentials
+	plainHTTP   bool          // for an endpoint with no scheme
+	timeout     time.Duration // of a request, before its size is allowed for
+	partSize    int64
+	copyLimit   int64 // the most that is copied in one request
+	activeParts int64
+}
+
+func newSettings(catalog []map[string]string, token map[string]string, table Table) (*settings, error) {
+	p, err := merge(catalog, token)
+	if err != nil {
+		return nil, retry.Permanent(err)
+	}
+	if table.Location != "" {
+		p.others["io-cache.table-location"] = table.Location
+	}
+	s := &settings{backends: map[string]*backend{}, rules: route.Parse(p.others, table.DataPrefixes), ignored: p.ignored}
+	for _, scheme := range []string{"s3", "oss"} {
+		if s.backends[scheme], err = newBackend(scheme, p.backends[scheme]); err != nil {
+			return nil, retry.Permanent(err)
+		}
+	}
+	return s, nil
+}
+
+func newBackend(scheme string, options map[string]property) (*backend, error) {
+	p := optionParser{options: options}
+	b := &backend{
+		endpoint: object.Endpoint{
+			URL: options["endpoint"].value, Region: options["region"].value, PathStyle: p.flag("path-style-access", false),
+			Encryption: p.encryption(scheme), KeyID: options["encryption.key"].value,
+		},
+		credentials: object.Credentials{ID: options["access-key"].value, Secret: options["secret-key"].value, Token: options["session-token"].value},
+		plainHTTP:   !p.flag("connection.ssl.enabled", true),
+		timeout:     p.duration("connection.timeout", 30*time.Second),
+		partSize:    p.number("multipart.size", 8<<20, 5<<20, 1<<30),
+		copyLimit:   p.number("multipart.threshold", 256<<20, 5<<20, 1<<40),
+		activeParts: p.number("fast.upload.active.blocks", 4, 1, 1024),
+	}
+	b.copyLimit = min(b.copyLimit, 1<<30) // OSS copies no more at once
+	if c := b.credentials; (c.ID == "") != (c.Secret == "") {
+		p.errs = append(p.errs, fmt.Errorf("option %s needs its other half: give both the access key and the secret key, or neither",
+			cmp.Or(options["access-key"].key, options["secret-key"].key)))
+	}
+	if _, err := endpointURL(b.endpoint.URL, false); err != nil {
+		p.errs = append(p.errs, fmt.Errorf("option %s: %w", options["endpoint"].key, err))
+	}
+	return b, errors.Join(p.errs...)
+}
+
+// endpointURL completes a host to a URL. Its errors leave out the text, which may hold a password.
+func endpointURL(endpoint string, plainHTTP bool) (string, error) {
+	switch {
+	case endpoint == "":
+		return "", nil
+	case strings.Contains(endpoint, "://"):
+	case plainHTTP:
+		endpoint = "http://" + endpoint
+	default:
+		endpoint = "https://" + endpoint
+	}
+	u, err := url.Parse(endpoint)
+	if err != nil || u.Hostname() == "" || u.User != nil || u.RawQuery != "" || u.Scheme != "http" && u.Scheme != "https" {
+		return "", errors.New("an endpoint is [http[s]://]host[:port], with no user, password or query")
+	}
+	return strings.TrimRight(u.String(), "/"), nil
+}
+
+// destination is where one request goes.
+type destination struct {
+	*backend
+	scheme   string
+	endpoint object.Endpoint
+	target   string // the cache's name; empty for origin
+	reason   string // why origin
+}
+
+func (s *settings) route(access route.Access, path object.Path) (destination, error) {
+	b := s.backends[path.Scheme]
+	decision := s.rules.Route(access, path)
+	d := destination{backend: b, scheme: path.Scheme, endpoint: b.endpoint, reason: decision.Reason}
+	var err error
+	if d.endpoint.URL, err = endpointURL(cmp.Or(decision.Origin, b.endpoint.URL), b.plainHTTP); err != nil {
+		return d, retry.Permanent(fmt.Errorf("option io-cache.origin.endpoint: %w", err))
+	}
+	if path.Scheme == "oss" && d.endpoint.Region == "" {
+		d.endpoint.Region = ossclient.Region(d.endpoint.URL)
+	}
+	if t := decision.Target; t != nil {
+		d.target, d.endpoint.Region, d.endpoint.PathStyle = t.Name, cmp.Or(t.Region, d.endpoint.Region), t.PathStyle
+		if d.endpoint.URL, err = endpointURL(t.Endpoint, false); err != nil {
+			return d, retry.Permanent(fmt.Errorf("cache target %s: %w", t.Name, err))
+		}
+	}
+	return d, nil
+}
+
+// name is the endpoint's URL, or the scheme where the provider's default is used.
+func (d destination) name() string { return cmp.Or(d.endpoint.URL, d.scheme) }
+
+// optionParser reads typed options, and collects what is wrong with them.
+type optionParser struct {
+	options map[string]property
+	errs    []error
+}
+
+func (p *optionParser) refuse(o property, want string) {
+	p.errs = append(p.errs, fmt.Errorf("option %s is %q; want %s", o.key, o.value, want))
+}
+
+func (p *optionParser) flag(name string, fallback bool) bool {
+	o, ok := p.options[name]
+	if !ok {
+		return fallback
+	}
+	value, err := strconv.ParseBool(strings.ToLower(o.value))
+	if err != nil {
+		p.refuse(o, "true or false")
+	}
+	return value
+}
+
+// number reads digits, with Hadoop's binary suffixes.
+func (p *optionParser) number(name string, fallback, least, most int64) int64 {
+	o, ok := p.options[name]
+	if !ok {
+		return fallback
+	}
+	text := strings.ToLower(o.value)
+	digits := strings.TrimRight(text, "kmgib ")
+	shift, known := map[string]int{"": 0, "k": 10, "m": 20, "g": 30}[strings.Trim(text[len(digits):], "ib ")]
+	n, err := strconv.ParseInt(digits, 10, 64)
+	if err != nil || !known || n < 0 || n > most>>shift || n<<shift < least {
+		p.refuse(o, fmt.Sprintf("a number from %d to %d, which may end in K, M or G", least, most))
+	}
+	return n << shift
+}
+
+func (p *optionParser) duration(name string, fallback time.Duration) time.Duration {
+	o, ok := p.options[name]
+	if !ok {
+		return fallback
+	}
+	d, err := time.ParseDuration(o.value)
+	if err != nil {
+		d, err = time.ParseDuration(o.value + "ms")
+	}
+	if err != nil || d <= 0 {
+		p.refuse(o, "milliseconds, or a duration such as 30s")
+	}
+	return d
+}
+
+// encryption refuses what we cannot do, as the files would otherwise be stored without it.
+func (p *optionParser) encryption(scheme string) string {
+	o, ok := p.options["encryption.algorithm"]
+	if !ok {
+		return ""
+	}
+	known, want := map[string]string{"AES256": "AES256", "SSE-S3": "AES256", "SSE-KMS": "aws:kms", "DSSE-KMS": "aws:kms:dsse"}, "AES256, SSE-KMS or DSSE-KMS"
+	if scheme == "oss" {
+		known, want = map[string]string{"AES256": "AES256", "KMS": "KMS", "SM4": "SM4"}, "AES256, KMS or SM4"
+	}
+	algorithm, ok := known[strings.ToUpper(o.value)]
+	if !ok {
+		p.refuse(o, want)
+	}
+	return algorithm
+}
