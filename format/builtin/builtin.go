@@ -17,7 +17,7 @@ type provider map[string]implementation
 // Provider returns the built-in provider, whose identifier is "builtin".
 func Provider() format.Provider {
 	return provider{
-		"parquet": {nil, parquet.NewWriter, parquet.Validate},
+		"parquet": {parquet.NewReader, parquet.NewWriter, parquet.Validate},
 	}
 }
 
