@@ -55,7 +55,8 @@ const (
 // mark later bytes wrongly.
 func stops(w uint64) uint64 {
 	// With bit 1 flipped, a quote and the controls are just the bytes below 0x21.
-	return ((w ^ lowBits*0x02) - lowBits*0x21 | (w ^ lowBits*'\\') - lowBits) &^ w & highBits
+	quotes, backslashes := (w^lowBits*0x02)-lowBits*0x21, (w^lowBits*'\\')-lowBits
+	return (quotes | backslashes) &^ w & highBits
 }
 
 // runPortable returns where text from i first needs attention, and whether any byte before that
