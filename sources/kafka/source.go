@@ -1,14 +1,168 @@
 package kafka
 
 import (
-	"errors"
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/sasl"
 
 	"ingestd/sources"
 )
 
-func newSource(opts Options) (sources.Source, error) {
-	if err := opts.withDefaults().validate(); err != nil {
+type source struct {
+	opts    Options
+	pattern *regexp.Regexp // nil when the topics are listed
+	login   sasl.Mechanism
+	client  *kgo.Client // for questions; each reader has its own
+}
+
+func newSource(opts Options) (*source, error) {
+	if err := opts.validate(); err != nil {
 		return nil, err
 	}
-	return nil, errors.ErrUnsupported
+	s := &source{opts: opts.withDefaults()}
+	var err error
+	if opts.TopicPattern != "" {
+		if s.pattern, err = regexp.Compile("^(?:" + opts.TopicPattern + ")$"); err != nil {
+			return nil, fmt.Errorf("topic pattern: %w", err)
+		}
+	}
+	if s.login, err = opts.SASL.mechanism(); err != nil {
+		return nil, err
+	}
+	s.client, err = s.newClient(true)
+	return s, err
+}
+
+func (s *source) Close() error {
+	s.client.Close()
+	return nil
+}
+
+func (s *source) Describe(ctx context.Context) (infos []sources.Info, err error) {
+	err = s.ask(ctx, func(ctx context.Context) error {
+		view, err := s.viewAll(ctx)
+		if err == nil {
+			infos, err = view.describe(ctx, view.partitions())
+		}
+		return err
+	})
+	return infos, err
+}
+
+func (v *view) describe(ctx context.Context, partitions []sources.Partition) ([]sources.Info, error) {
+	if len(partitions) == 0 {
+		return nil, nil
+	}
+	held, err := v.held(ctx, partitions, readCommitted)
+	if err != nil {
+		return nil, err
+	}
+	retention := v.retention(ctx)
+	infos := make([]sources.Info, len(partitions))
+	for i, p := range partitions {
+		infos[i] = sources.Info{Partition: p, Identity: v.identity(p.Stream), Held: held[p], Retention: retention[p.Stream]}
+	}
+	return infos, nil
+}
+
+// retention is empty if we may not see the topics' settings, which reading does not need.
+func (v *view) retention(ctx context.Context) map[string]time.Duration {
+	request := kmsg.NewPtrDescribeConfigsRequest()
+	for topic := range v.topics {
+		request.Resources = append(request.Resources, kmsg.DescribeConfigsRequestResource{
+			ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: topic, ConfigNames: []string{"retention.ms", "cleanup.policy"},
+		})
+	}
+	response, err := request.RequestWith(ctx, v.client)
+	if err != nil {
+		return nil
+	}
+	retention := map[string]time.Duration{}
+	for _, resource := range response.Resources {
+		settings := map[string]string{}
+		for _, config := range resource.Configs {
+			if config.Value != nil {
+				settings[config.Name] = *config.Value
+			}
+		}
+		ms, err := strconv.ParseInt(settings["retention.ms"], 10, 44) // more would overflow, and means for ever
+		if err == nil && ms > 0 && strings.Contains(settings["cleanup.policy"], "delete") {
+			retention[resource.ResourceName] = time.Duration(ms) * time.Millisecond
+		}
+	}
+	return retention
+}
+
+func (s *source) Check(ctx context.Context, assignments []sources.Assignment) (changes []*sources.ChangeError, err error) {
+	err = s.ask(ctx, func(ctx context.Context) error {
+		view, err := s.viewAll(ctx)
+		if err != nil {
+			return err
+		}
+		// A topic that is gone from the pattern or the list is not going to be read.
+		present := slices.DeleteFunc(slices.Clone(assignments), func(a sources.Assignment) bool {
+			return view.topics[a.Partition.Stream] == nil
+		})
+		changes, err = view.check(ctx, present)
+		return err
+	})
+	return changes, err
+}
+
+func (s *source) OffsetsAt(ctx context.Context, t time.Time) (offsets map[sources.Partition]int64, err error) {
+	ms := max(t.Add(time.Millisecond-1).UnixMilli(), 0) // rounded up; negative times are commands
+	err = s.ask(ctx, func(ctx context.Context) error {
+		view, err := s.viewAll(ctx)
+		if err != nil {
+			return err
+		}
+		// The ends come first, so that a record that arrives in between is not passed over.
+		if offsets, err = view.listOffsets(ctx, view.partitions(), latest, readCommitted); err != nil {
+			return err
+		}
+		found, err := view.listOffsets(ctx, view.partitions(), ms, readCommitted)
+		for p, offset := range found {
+			if offset >= 0 {
+				offsets[p] = offset
+			}
+		}
+		return err
+	})
+	return offsets, err
+}
+
+func (s *source) TimesAt(ctx context.Context, offsets map[sources.Partition]int64) (map[sources.Partition]time.Time, error) {
+	var v *view
+	var held map[sources.Partition]sources.Range
+	err := s.ask(ctx, func(ctx context.Context) (err error) {
+		if v, err = s.viewAll(ctx); err == nil {
+			held, err = v.held(ctx, v.partitions(), readCommitted)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	times := map[sources.Partition]time.Time{}
+	for p, offset := range offsets {
+		err := s.ask(ctx, func(ctx context.Context) error {
+			return v.firstMessage(ctx, p, sources.Range{From: max(offset, held[p].From), To: held[p].To}, func(m *sources.Message) {
+				if m.Time != sources.NoTime {
+					times[p] = time.UnixMicro(m.Time).UTC()
+				}
+			})
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return times, nil
 }

@@ -14,6 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"ingestd/internal/base/retry"
+	"ingestd/sources"
+	"ingestd/sources/sourcetest"
 )
 
 // Cluster is a running cluster. Its methods fail the test on an error.
@@ -169,5 +171,18 @@ func (c *Cluster) Begin(id, topic string, partition int32, values ...string) (en
 		c.t.Helper()
 		defer client.Close()
 		c.must(client.EndTransaction(c.t.Context(), kgo.TransactionEndTry(commit)))
+	}
+}
+
+// Fixture presents an empty topic of one partition to the conformance suite.
+func (c *Cluster) Fixture(topic string, newSource func() sources.Source) sourcetest.Fixture {
+	return sourcetest.Fixture{
+		New:    newSource,
+		Append: func(values ...string) { c.Produce(topic, 0, values...) },
+		Trim:   func(before int64) { c.Trim(topic, 0, before) },
+		Recreate: func() {
+			c.DeleteTopic(topic)
+			c.CreateTopic(topic, 1)
+		},
 	}
 }

@@ -1,0 +1,74 @@
+package kafka
+
+import (
+	"sync"
+
+	"ingestd/sources"
+)
+
+// batch is a sources.Batch with the memory behind it.
+type batch struct {
+	sources.Batch
+	headers       []sources.Header
+	buffers       []*buffer
+	before, after proof // at Range.From and Range.To
+	hashed        bool  // proofs need a record's hash
+
+	// The methods are bound once, which allocates.
+	boundProof   func(int) string
+	boundRelease func()
+}
+
+// batches is shared by all readers, so that an idle one holds no memory.
+var batches sync.Pool
+
+func newBatch(c *cursor) *batch {
+	b, ok := batches.Get().(*batch)
+	if !ok {
+		b = new(batch)
+		b.boundProof, b.boundRelease = b.proofAfter, b.release
+	}
+	from := c.ranges[0].From
+	b.Batch = sources.Batch{
+		Partition: c.partition, Range: sources.Range{From: from, To: from}, End: c.end,
+		Messages: b.Messages[:0], ProofAfter: b.boundProof, Release: b.boundRelease,
+	}
+	b.before, b.after, b.hashed = c.proof, c.proof, !c.hasTopicID()
+	return b
+}
+
+func (b *batch) full() bool { return len(b.Messages) >= batchMessages || b.Bytes >= batchBytes }
+
+// hold keeps buf from being reused until b is released.
+func (b *batch) hold(buf *buffer) {
+	if len(b.buffers) == 0 || b.buffers[len(b.buffers)-1] != buf {
+		buf.users.Add(1)
+		b.buffers = append(b.buffers, buf)
+	}
+}
+
+func (b *batch) proofAfter(n int) string {
+	switch n {
+	case len(b.Messages):
+		return b.after.String()
+	case 0:
+		return b.before.String()
+	}
+	last := &b.Messages[n-1]
+	p := proof{epoch: b.after.epoch, end: last.Offset + 1}
+	if b.hashed {
+		p = p.withRecord(last)
+	}
+	return p.String()
+}
+
+func (b *batch) release() {
+	for _, buf := range b.buffers {
+		buf.release()
+	}
+	clear(b.Messages)
+	clear(b.headers)
+	clear(b.buffers)
+	b.headers, b.buffers = b.headers[:0], b.buffers[:0]
+	batches.Put(b)
+}

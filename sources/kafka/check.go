@@ -1,0 +1,173 @@
+package kafka
+
+import (
+	"context"
+	"fmt"
+
+	"ingestd/sources"
+)
+
+// claim is an assignment with all the evidence about it.
+type claim struct {
+	sources.Assignment
+	proof    proof
+	held     sources.Range // up to the high watermark
+	epochEnd int64         // where the leader says that the proof's epoch ended; -1 if unknown
+}
+
+// reached is the highest offset that the assignment takes to have been written.
+func reached(a sources.Assignment) int64 {
+	if len(a.Ranges) == 0 {
+		return a.Mark.Offset
+	}
+	return max(a.Mark.Offset, a.Ranges[len(a.Ranges)-1].From)
+}
+
+func recreated(a sources.Assignment, format string, args ...any) *sources.ChangeError {
+	return &sources.ChangeError{
+		Change: sources.Recreated, Partition: a.Partition, Range: sources.Range{To: reached(a)}, Detail: fmt.Sprintf(format, args...),
+	}
+}
+
+// check reports the assignments that cannot be honoured. All of their topics must be in v.
+func (v *view) check(ctx context.Context, assignments []sources.Assignment) ([]*sources.ChangeError, error) {
+	var changes []*sources.ChangeError
+	var claims []*claim
+	for _, a := range assignments {
+		// A cluster's identity stays good when an upgrade gives its topics ids.
+		if now := v.identity(a.Partition.Stream); a.Identity != "" && a.Identity != now && a.Identity != v.clusterIdentity() {
+			changes = append(changes, recreated(a, "it was %s and is now %s", a.Identity, now))
+			continue
+		}
+		proof, err := parseProof(a.Mark.Proof)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", a.Partition, err)
+		}
+		claims = append(claims, &claim{Assignment: a, proof: proof, epochEnd: -1})
+	}
+	if err := v.gather(ctx, claims); err != nil {
+		return nil, err
+	}
+	for _, c := range claims {
+		change, err := v.history(ctx, c)
+		if err != nil {
+			return nil, err
+		}
+		if change != nil {
+			changes = append(changes, change)
+		} else {
+			changes = append(changes, c.gaps()...)
+		}
+	}
+	return changes, nil
+}
+
+// gather asks the leaders about all claims at once.
+func (v *view) gather(ctx context.Context, claims []*claim) error {
+	var partitions []sources.Partition
+	epochs := map[sources.Partition]int32{}
+	for _, c := range claims {
+		route, err := v.route(c.Partition)
+		if err != nil {
+			return err
+		}
+		partitions = append(partitions, c.Partition)
+		if c.proof.end > 0 && c.proof.epoch >= 0 && route.epoch > c.proof.epoch {
+			epochs[c.Partition] = c.proof.epoch
+		}
+	}
+	held, err := v.held(ctx, partitions, readUncommitted)
+	if err != nil {
+		return err
+	}
+	ends, err := v.epochEnds(ctx, epochs)
+	for _, c := range claims {
+		c.held = held[c.Partition]
+		if end, ok := ends[c.Partition]; ok {
+			c.epochEnd = end
+		}
+	}
+	return err
+}
+
+// history reports a log that no longer holds what was read.
+func (v *view) history(ctx context.Context, c *claim) (*sources.ChangeError, error) {
+	top := reached(c.Assignment)
+	rewritten := func(from int64, format string, args ...any) (*sources.ChangeError, error) {
+		return &sources.ChangeError{
+			Change: sources.Rewritten, Partition: c.Partition, Range: sources.Range{From: from, To: top}, Detail: fmt.Sprintf(format, args...),
+		}, nil
+	}
+	t := v.topics[c.Partition.Stream]
+	epoch := t.leaders[c.Partition.Index].epoch
+	switch {
+	case c.epochEnd >= 0 && c.epochEnd < c.proof.end:
+		return rewritten(min(c.epochEnd, c.held.To), "the log was truncated: leader epoch %d now ends at offset %d", c.proof.epoch, c.epochEnd)
+	case c.held.To < top && t.id == [16]byte{}:
+		return recreated(c.Assignment, "it now ends at offset %d, and with no topic id a truncated log looks the same", c.held.To), nil
+	case c.held.To < top:
+		return rewritten(c.held.To, "the log now ends at offset %d", c.held.To)
+	case epoch >= 0 && epoch < c.proof.epoch:
+		return recreated(c.Assignment, "its leader epoch fell from %d to %d", c.proof.epoch, epoch), nil
+	case !c.proof.hashed || c.proof.offset < c.held.From:
+		return nil, nil
+	}
+	var change *sources.ChangeError // stays nil if compaction took the record
+	err := v.firstMessage(ctx, c.Partition, sources.Range{From: c.proof.offset, To: c.proof.offset + 1}, func(m *sources.Message) {
+		if hashOf(m) != c.proof.hash {
+			change = recreated(c.Assignment, "the record at offset %d is not the one that was read", m.Offset)
+		}
+	})
+	return change, err
+}
+
+func (c *claim) gaps() []*sources.ChangeError {
+	var changes []*sources.ChangeError
+	for _, r := range c.Ranges {
+		if r.To = min(r.To, c.held.From); r.From < r.To {
+			changes = append(changes, &sources.ChangeError{
+				Change: sources.Gap, Partition: c.Partition, Range: r, Detail: fmt.Sprintf("the log now starts at offset %d", c.held.From),
+			})
+		}
+	}
+	return changes
+}
+
+// firstMessage calls found with the first committed record in r, if there is one.
+func (v *view) firstMessage(ctx context.Context, p sources.Partition, r sources.Range, found func(*sources.Message)) error {
+	if r.From >= r.To {
+		return nil
+	}
+	route, err := v.route(p)
+	if err != nil {
+		return err
+	}
+	c := &cursor{partition: p, ranges: []sources.Range{r}, route: route, next: r.From}
+	decoder := newDecoder(0)
+	defer decoder.rest()
+	for len(c.ranges) > 0 {
+		response, err := newFetch([]*cursor{c}, 64<<10, 0).RequestWith(ctx, retrying{v.client.Broker(int(route.broker))})
+		if err != nil {
+			return err
+		}
+		chunk, err := c.accept(indexFetch(response))
+		if chunk == nil {
+			return err
+		}
+		for {
+			batch, err := decoder.next(chunk)
+			if err != nil {
+				return err
+			}
+			if batch == nil {
+				break
+			}
+			if len(batch.Messages) > 0 {
+				found(&batch.Messages[0])
+				c.ranges = nil
+			}
+			batch.Release()
+		}
+	}
+	return nil
+}

@@ -1,0 +1,185 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"ingestd/sources"
+)
+
+const (
+	fetchWait = 500 * time.Millisecond
+	// linger spaces out fetches at the end of the log, where each would else bring a few records.
+	linger = 10 * time.Millisecond
+	// stale is the silence after which a topic with no id might be another one.
+	stale = 2 * time.Second
+)
+
+func newFetch(cursors []*cursor, maxBytes int, wait time.Duration) *kmsg.FetchRequest {
+	request := kmsg.NewPtrFetchRequest()
+	request.ReplicaID, request.SessionEpoch = -1, -1 // a consumer, with no fetch session
+	request.IsolationLevel = readCommitted
+	request.MinBytes, request.MaxBytes, request.MaxWaitMillis = 1, int32(maxBytes), int32(wait.Milliseconds())
+	places := map[string]int{}
+	for _, c := range cursors {
+		place, ok := places[c.partition.Stream]
+		if !ok {
+			place, places[c.partition.Stream] = len(places), len(places)
+			request.Topics = append(request.Topics, kmsg.FetchRequestTopic{Topic: c.partition.Stream, TopicID: c.route.topicID})
+		}
+		p := kmsg.NewFetchRequestTopicPartition()
+		p.Partition, p.FetchOffset, p.PartitionMaxBytes = c.partition.Index, c.next, int32(maxBytes)
+		p.CurrentLeaderEpoch = c.route.epoch // so that no election goes unnoticed
+		request.Topics[place].Partitions = append(request.Topics[place].Partitions, p)
+	}
+	return request
+}
+
+// fetchKey has a topic's name or its id, whichever the response's version carries.
+type fetchKey struct {
+	name  string
+	id    [16]byte
+	index int32
+}
+
+type fetchIndex struct {
+	partitions map[fetchKey]*kmsg.FetchResponseTopicPartition
+	err        error
+}
+
+func indexFetch(response *kmsg.FetchResponse) fetchIndex {
+	index := fetchIndex{map[fetchKey]*kmsg.FetchResponseTopicPartition{}, kerr.ErrorForCode(response.ErrorCode)}
+	for _, t := range response.Topics {
+		if t.Topic != "" {
+			t.TopicID = [16]byte{}
+		}
+		for i := range t.Partitions {
+			index.partitions[fetchKey{t.Topic, t.TopicID, t.Partitions[i].Partition}] = &t.Partitions[i]
+		}
+	}
+	return index
+}
+
+// accept takes c's part of a response, and returns nil if that holds nothing new.
+func (c *cursor) accept(index fetchIndex) (*chunk, error) {
+	if index.err != nil {
+		return nil, index.err
+	}
+	part := index.partitions[fetchKey{id: c.route.topicID, index: c.partition.Index}]
+	if part == nil {
+		part = index.partitions[fetchKey{name: c.partition.Stream, index: c.partition.Index}]
+	}
+	if part == nil { // the broker is throttling us, or had nothing to say
+		return nil, nil
+	}
+	if part.ErrorCode != 0 {
+		return nil, fmt.Errorf("%s at offset %d: %w", c.partition, c.next, kerr.ErrorForCode(part.ErrorCode))
+	}
+	if c.end = part.LastStableOffset; c.end < 0 {
+		c.end = part.HighWatermark
+	}
+	chunk, end := newChunk(c, part)
+	if end <= c.next {
+		return nil, nil
+	}
+	c.next = c.wanted(end)
+	return chunk, nil
+}
+
+// fetched is the outcome of one fetch.
+type fetched struct {
+	broker  int32
+	cursors []*cursor
+	index   fetchIndex
+	at      time.Time
+}
+
+// startFetches keeps one fetch under way at each leader. As the caller takes a response only when
+// it has decoded the one before, a reader holds at most two rounds.
+func (r *reader) startFetches() {
+	groups := map[int32][]*cursor{}
+	for _, c := range r.cursors {
+		if c.verified && !c.fetching && !c.hasTopicID() && time.Since(c.heard) > stale {
+			c.verified = false
+		}
+		if c.verified && c.next != sources.Unbounded {
+			groups[c.route.broker] = append(groups[c.route.broker], c)
+		}
+	}
+	for broker, cursors := range groups {
+		if r.busy[broker] {
+			continue
+		}
+		// A broker fills its response in the order of the request.
+		rand.Shuffle(len(cursors), func(i, j int) { cursors[i], cursors[j] = cursors[j], cursors[i] })
+		delay := linger
+		for _, c := range cursors {
+			if c.fetching = true; c.next < c.end || r.opts.Mode != sources.Follow {
+				delay = 0
+			}
+		}
+		request := newFetch(cursors, max(r.source.opts.FetchMaxBytes/len(groups), 1), fetchWait)
+		r.busy[broker] = true
+		go r.fetch(r.ctx, fetched{broker: broker, cursors: cursors}, request, delay)
+	}
+}
+
+func (r *reader) fetch(ctx context.Context, result fetched, request *kmsg.FetchRequest, delay time.Duration) {
+	if delay > 0 {
+		sleep(ctx, delay)
+	}
+	if response, err := request.RequestWith(ctx, r.client.Broker(int(result.broker))); err != nil {
+		result.index.err = fmt.Errorf("fetching from broker %d: %w", result.broker, err)
+	} else {
+		result.index = indexFetch(response)
+	}
+	result.at = time.Now()
+	select {
+	case r.fetches <- result:
+	case <-ctx.Done():
+	}
+}
+
+var errStalled = errors.New("the broker sends no records, though it says that it has them")
+
+// receive queues a response's records. After any failure a partition is checked afresh, which is
+// how a gap, a truncation or a new topic comes to light.
+func (r *reader) receive(result fetched) error {
+	r.busy[result.broker] = false
+	var waiting []*cursor
+	for _, c := range result.cursors {
+		if r.cursors[c.partition] != c {
+			continue
+		}
+		c.fetching, c.heard = false, result.at
+		chunk, err := c.accept(result.index)
+		switch {
+		case err != nil:
+			c.verified = false
+			if hopeless(err) || c.trouble.outlasts(r.patience) {
+				return r.source.explain(err)
+			}
+		case chunk != nil:
+			r.ready = append(r.ready, chunk)
+			c.trouble = trouble{}
+		case c.next < c.end:
+			waiting = append(waiting, c)
+		default:
+			c.trouble = trouble{}
+		}
+	}
+	for _, c := range waiting {
+		if len(r.ready) > 0 { // others used up the response
+			c.trouble = trouble{}
+		} else if c.trouble.outlasts(3 * r.patience) {
+			return r.source.explain(fmt.Errorf("%s at offset %d: %w", c.partition, c.next, errStalled))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,155 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"ingestd/sources"
+)
+
+// job asks the cluster something in the background. It returns what Next must do with the answer,
+// which is also told of a failure.
+type job func(context.Context) (apply func(error) error, err error)
+
+// startJob starts the most urgent job, unless one is under way.
+func (r *reader) startJob() {
+	if r.working {
+		return
+	}
+	var doubted []*cursor
+	again := r.trouble != trouble{}
+	for _, c := range r.cursors {
+		if !c.verified {
+			doubted = append(doubted, c)
+			again = again || c.trouble != trouble{}
+		}
+	}
+	var next job
+	switch {
+	case len(r.gained) > 0:
+		next = r.describeGained()
+	case len(doubted) > 0:
+		next = r.verify(doubted)
+	case len(r.cursors) == 0 && time.Since(r.lastJob) > r.source.opts.SessionTimeout/2:
+		next = r.probe
+	default:
+		return
+	}
+	var delay time.Duration
+	if again {
+		delay = pause - time.Since(r.lastJob)
+	}
+	r.working, r.lastJob = true, time.Now().Add(max(delay, 0))
+	go func() {
+		sleep(r.ctx, delay)
+		ctx, cancel := context.WithTimeout(r.ctx, askTimeout)
+		defer cancel()
+		apply, err := next(ctx)
+		if err != nil && ctx.Err() != nil {
+			err = fmt.Errorf("no answer within %s", askTimeout)
+		}
+		r.results <- func() error { return apply(err) }
+	}()
+}
+
+// tolerate returns nil for no failure, or for one that may yet pass.
+func (r *reader) tolerate(t *trouble, err error) error {
+	switch {
+	case err == nil:
+		*t = trouble{}
+	case hopeless(err) || t.outlasts(r.patience):
+		return r.source.explain(err)
+	}
+	return nil
+}
+
+// probe lets a reader that has no partitions notice a cluster that is down, or a deleted topic.
+func (r *reader) probe(ctx context.Context) (func(error) error, error) {
+	_, err := r.source.viewAll(ctx)
+	return func(err error) error { return r.tolerate(&r.trouble, err) }, err
+}
+
+func (r *reader) describeGained() job {
+	partitions := slices.SortedFunc(slices.Values(r.gained), func(a, b sources.Partition) int {
+		return cmp.Or(cmp.Compare(a.Stream, b.Stream), cmp.Compare(a.Index, b.Index))
+	})
+	var infos []sources.Info
+	apply := func(err error) error {
+		waiting := map[sources.Partition]bool{}
+		for _, p := range r.gained {
+			waiting[p] = true
+		}
+		for _, info := range infos {
+			if waiting[info.Partition] {
+				r.offered = append(r.offered, info)
+				delete(waiting, info.Partition)
+			}
+		}
+		r.gained = slices.DeleteFunc(r.gained, func(p sources.Partition) bool { return !waiting[p] })
+		return r.tolerate(&r.trouble, err)
+	}
+	return func(ctx context.Context) (func(error) error, error) {
+		v, err := viewOf(ctx, r.client, partitions)
+		if err == nil {
+			infos, err = v.describe(ctx, partitions)
+		}
+		return apply, err
+	}
+}
+
+// verify finds the cursors' leaders, and checks that their logs still hold what was read and what is
+// to be read.
+func (r *reader) verify(cursors []*cursor) job {
+	var assignments []sources.Assignment
+	var partitions []sources.Partition
+	for _, c := range cursors {
+		assignments, partitions = append(assignments, c.assignment()), append(partitions, c.partition)
+	}
+	var v *view
+	var changes []*sources.ChangeError
+	apply := func(err error) error {
+		for _, change := range changes {
+			if r.cursors[change.Partition] != nil {
+				return change
+			}
+		}
+		for _, c := range cursors {
+			if r.cursors[c.partition] == c {
+				if err := r.resume(c, v, err); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	}
+	return func(ctx context.Context) (_ func(error) error, err error) {
+		if v, err = viewOf(ctx, r.client, partitions); err == nil {
+			// A partition with no leader must not hold up the others.
+			changes, err = v.check(ctx, slices.DeleteFunc(assignments, func(a sources.Assignment) bool {
+				_, err := v.route(a.Partition)
+				return err != nil && (v.topics[a.Partition.Stream] == nil || v.identity(a.Partition.Stream) == a.Identity)
+			}))
+		}
+		return apply, err
+	}
+}
+
+// resume lets c be fetched, unless its check failed with err or it has no leader.
+func (r *reader) resume(c *cursor, v *view, err error) error {
+	if err == nil {
+		var route route
+		if route, err = v.route(c.partition); err == nil {
+			c.route, c.verified, c.heard = route, true, time.Now()
+			return nil
+		}
+	}
+	if errors.Is(err, errNoTopic) && r.source.pattern != nil && r.opts.Mode == sources.Follow {
+		c.trouble = trouble{since: time.Now()} // the group will take it away, or it will be back as a new topic
+		return nil
+	}
+	return r.tolerate(&c.trouble, err)
+}

@@ -1,0 +1,61 @@
+package kafka
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"github.com/cespare/xxhash/v2"
+
+	"ingestd/internal/base/retry"
+	"ingestd/sources"
+)
+
+// proof is what we last saw of a log. The zero proof says nothing.
+//
+// Its text is "k1:EPOCH:END", and where topics have no ids "k1:EPOCH:END:OFFSET:HASH".
+type proof struct {
+	// The offset before end was written in this leader epoch. End can be less than the position,
+	// which may have moved over a compaction gap into a later epoch.
+	epoch int32
+	end   int64
+
+	hashed bool
+	offset int64 // of the last record
+	hash   uint64
+}
+
+func (p proof) String() string {
+	switch {
+	case p.hashed:
+		return fmt.Sprintf("k1:%d:%d:%d:%x", p.epoch, p.end, p.offset, p.hash)
+	case p.end > 0:
+		return fmt.Sprintf("k1:%d:%d", p.epoch, p.end)
+	}
+	return ""
+}
+
+func parseProof(text string) (proof, error) {
+	var p proof
+	fields, _ := fmt.Sscanf(text, "k1:%d:%d:%d:%x", &p.epoch, &p.end, &p.offset, &p.hash)
+	p.hashed = fields == 4
+	if p.String() != text {
+		return proof{}, retry.Permanent(fmt.Errorf("the recorded proof %q is not one that this version writes for Kafka", text))
+	}
+	return p, nil
+}
+
+// withRecord makes m the last record of p.
+func (p proof) withRecord(m *sources.Message) proof {
+	if m.Err == nil { // else its value was dropped
+		p.hashed, p.offset, p.hash = true, m.Offset, hashOf(m)
+	}
+	return p
+}
+
+func hashOf(m *sources.Message) uint64 {
+	var parts [24]byte
+	binary.BigEndian.PutUint64(parts[0:], uint64(m.Time))
+	binary.BigEndian.PutUint64(parts[8:], xxhash.Sum64(m.Key))
+	binary.BigEndian.PutUint64(parts[16:], xxhash.Sum64(m.Value))
+	return xxhash.Sum64(parts[:])
+}

@@ -1,0 +1,266 @@
+package kafka
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"ingestd/sources"
+)
+
+// Isolation levels, and the times that stand for a log's two ends, as on the wire.
+const (
+	readUncommitted int8  = 0
+	readCommitted   int8  = 1
+	latest          int64 = -1
+	earliest        int64 = -2
+)
+
+var errNoTopic = errors.New("does not exist")
+
+// view is the cluster's metadata at one moment, and asks the leaders that it names.
+type view struct {
+	client    *kgo.Client
+	clusterID string
+	topics    map[string]*topic
+}
+
+type topic struct {
+	id      [16]byte // zero before Kafka 2.8
+	leaders map[int32]leader
+}
+
+type leader struct{ broker, epoch int32 }
+
+// loadView leaves out topics that do not exist. With no names it loads those that match.
+func loadView(ctx context.Context, client *kgo.Client, names []string, match func(string) bool) (*view, error) {
+	request := kmsg.NewPtrMetadataRequest()
+	request.AllowAutoTopicCreation = false
+	for _, name := range names {
+		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &name})
+	}
+	response, err := request.RequestWith(ctx, client)
+	if err != nil {
+		return nil, err
+	}
+	v := &view{client: client, topics: map[string]*topic{}}
+	if response.ClusterID != nil {
+		v.clusterID = *response.ClusterID
+	}
+	for _, t := range response.Topics {
+		err := kerr.ErrorForCode(t.ErrorCode)
+		if t.Topic == nil || errors.Is(err, kerr.UnknownTopicOrPartition) || len(names) == 0 && (t.IsInternal || !match(*t.Topic)) {
+			continue
+		}
+		if err != nil {
+			return nil, fmt.Errorf("topic %s: %w", *t.Topic, err)
+		}
+		leaders := map[int32]leader{}
+		for _, p := range t.Partitions {
+			leaders[p.Partition] = leader{p.Leader, p.LeaderEpoch}
+		}
+		v.topics[*t.Topic] = &topic{id: t.TopicID, leaders: leaders}
+	}
+	return v, nil
+}
+
+// viewAll loads all the topics of the source.
+func (s *source) viewAll(ctx context.Context) (*view, error) {
+	v, err := loadView(ctx, s.client, s.opts.Topics, func(name string) bool { return s.pattern.MatchString(name) })
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range s.opts.Topics {
+		if v.topics[name] == nil {
+			return nil, noTopic(name)
+		}
+	}
+	return v, nil
+}
+
+// viewOf loads the topics of some partitions.
+func viewOf(ctx context.Context, client *kgo.Client, partitions []sources.Partition) (*view, error) {
+	names := map[string]bool{}
+	for _, p := range partitions {
+		names[p.Stream] = true
+	}
+	return loadView(ctx, client, slices.Collect(maps.Keys(names)), func(string) bool { return false })
+}
+
+func noTopic(name string) error {
+	return fmt.Errorf("topic %s %w (%w)", name, errNoTopic, kerr.UnknownTopicOrPartition)
+}
+
+func (v *view) partitions() []sources.Partition {
+	var partitions []sources.Partition
+	for _, name := range slices.Sorted(maps.Keys(v.topics)) {
+		for _, index := range slices.Sorted(maps.Keys(v.topics[name].leaders)) {
+			partitions = append(partitions, sources.Partition{Stream: name, Index: index})
+		}
+	}
+	return partitions
+}
+
+// route is how to ask for a partition.
+type route struct {
+	leader
+	topicID [16]byte
+}
+
+func (v *view) route(p sources.Partition) (route, error) {
+	t := v.topics[p.Stream]
+	if t == nil {
+		return route{}, noTopic(p.Stream)
+	}
+	l, ok := t.leaders[p.Index]
+	if !ok || l.broker < 0 {
+		return route{}, fmt.Errorf("%s: %w", p, kerr.LeaderNotAvailable)
+	}
+	return route{l, t.id}, nil
+}
+
+// identity is "topic:" and the id as Kafka's tools print it, or else that of the cluster.
+func (v *view) identity(name string) string {
+	if id := v.topics[name].id; id != [16]byte{} {
+		return "topic:" + base64.RawURLEncoding.EncodeToString(id[:])
+	}
+	return v.clusterIdentity()
+}
+
+func (v *view) clusterIdentity() string { return "cluster:" + v.clusterID }
+
+// byLeader groups partition numbers by broker and topic.
+func (v *view) byLeader(partitions []sources.Partition) (map[int32]map[string][]int32, error) {
+	groups := map[int32]map[string][]int32{}
+	for _, p := range partitions {
+		route, err := v.route(p)
+		if err != nil {
+			return nil, err
+		}
+		if groups[route.broker] == nil {
+			groups[route.broker] = map[string][]int32{}
+		}
+		groups[route.broker][p.Stream] = append(groups[route.broker][p.Stream], p.Index)
+	}
+	return groups, nil
+}
+
+// answers gathers one offset for each partition from the leaders' responses.
+type answers struct {
+	offsets map[sources.Partition]int64
+	err     error
+}
+
+func (a *answers) add(topic string, index int32, code int16, offset int64) {
+	p := sources.Partition{Stream: topic, Index: index}
+	a.offsets[p] = offset
+	if code != 0 {
+		a.err = fmt.Errorf("%s: %w", p, kerr.ErrorForCode(code))
+	}
+}
+
+// askLeaders calls ask once for each leader, and requires an answer for every partition.
+func (v *view) askLeaders(partitions []sources.Partition, ask func(*kgo.Broker, map[string][]int32, *answers) error) (map[sources.Partition]int64, error) {
+	groups, err := v.byLeader(partitions)
+	if err != nil {
+		return nil, err
+	}
+	got := answers{offsets: map[sources.Partition]int64{}}
+	for broker, topics := range groups {
+		if err := errors.Join(ask(v.client.Broker(int(broker)), topics, &got), got.err); err != nil {
+			return nil, err
+		}
+	}
+	for _, p := range partitions {
+		if _, ok := got.offsets[p]; !ok {
+			return nil, fmt.Errorf("%s: its leader left it out of an answer", p)
+		}
+	}
+	return got.offsets, nil
+}
+
+// listOffsets gives -1 where no record is at or after the time.
+func (v *view) listOffsets(ctx context.Context, partitions []sources.Partition, at int64, isolation int8) (map[sources.Partition]int64, error) {
+	return v.askLeaders(partitions, func(broker *kgo.Broker, topics map[string][]int32, got *answers) error {
+		request := kmsg.NewPtrListOffsetsRequest()
+		request.IsolationLevel = isolation
+		for name, indexes := range topics {
+			t := kmsg.ListOffsetsRequestTopic{Topic: name}
+			for _, index := range indexes {
+				t.Partitions = append(t.Partitions, kmsg.ListOffsetsRequestTopicPartition{
+					Partition: index, CurrentLeaderEpoch: v.topics[name].leaders[index].epoch, Timestamp: at,
+				})
+			}
+			request.Topics = append(request.Topics, t)
+		}
+		response, err := request.RequestWith(ctx, retrying{broker})
+		if err != nil {
+			return err
+		}
+		for _, t := range response.Topics {
+			for _, p := range t.Partitions {
+				got.add(t.Topic, p.Partition, p.ErrorCode, p.Offset)
+			}
+		}
+		return nil
+	})
+}
+
+// epochEnds gives the offset at which each partition's given leader epoch ended, or -1 if the
+// leader does not know.
+func (v *view) epochEnds(ctx context.Context, epochs map[sources.Partition]int32) (map[sources.Partition]int64, error) {
+	return v.askLeaders(slices.Collect(maps.Keys(epochs)), func(broker *kgo.Broker, topics map[string][]int32, got *answers) error {
+		request := kmsg.NewPtrOffsetForLeaderEpochRequest()
+		request.ReplicaID = -1
+		for name, indexes := range topics {
+			t := kmsg.OffsetForLeaderEpochRequestTopic{Topic: name}
+			for _, index := range indexes {
+				t.Partitions = append(t.Partitions, kmsg.OffsetForLeaderEpochRequestTopicPartition{
+					Partition: index, CurrentLeaderEpoch: v.topics[name].leaders[index].epoch,
+					LeaderEpoch: epochs[sources.Partition{Stream: name, Index: index}],
+				})
+			}
+			request.Topics = append(request.Topics, t)
+		}
+		response, err := request.RequestWith(ctx, retrying{broker})
+		if err != nil {
+			return err
+		}
+		for _, t := range response.Topics {
+			for _, p := range t.Partitions {
+				got.add(t.Topic, p.Partition, p.ErrorCode, p.EndOffset)
+			}
+		}
+		return nil
+	})
+}
+
+// retrying gets over a connection that the broker closed while it was idle.
+type retrying struct{ broker *kgo.Broker }
+
+func (r retrying) Request(ctx context.Context, request kmsg.Request) (kmsg.Response, error) {
+	return r.broker.RetriableRequest(ctx, request)
+}
+
+func (v *view) held(ctx context.Context, partitions []sources.Partition, isolation int8) (map[sources.Partition]sources.Range, error) {
+	starts, err := v.listOffsets(ctx, partitions, earliest, isolation)
+	if err != nil {
+		return nil, err
+	}
+	ends, err := v.listOffsets(ctx, partitions, latest, isolation)
+	if err != nil {
+		return nil, err
+	}
+	held := map[sources.Partition]sources.Range{}
+	for _, p := range partitions {
+		held[p] = sources.Range{From: starts[p], To: max(starts[p], ends[p])}
+	}
+	return held, nil
+}
