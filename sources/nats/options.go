@@ -45,7 +45,7 @@ func New(opts Options) (sources.Source, error) {
 	opts.Subjects = slices.Compact(slices.Sorted(slices.Values(opts.Subjects)))
 	opts.LeaseTTL = cmp.Or(opts.LeaseTTL, 10*time.Second)
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
-	return nil, errors.ErrUnsupported
+	return &source{opts: opts}, nil
 }
 
 func (o Options) validate() error {

@@ -1,0 +1,121 @@
+package nats
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"regexp"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"ingestd/internal/base/retry"
+)
+
+const (
+	// ackWait is so long that no commit causes a redelivery. A new reader does not need one.
+	ackWait = 365 * 24 * time.Hour
+	// idleLimit is when the server removes a temporary consumer whose reader died.
+	idleLimit = 5 * time.Minute
+	// keeperNote is a keeper's description. Old servers have no other place for its start.
+	keeperNote = "Keeps messages for ingestd from sequence %d. Deleting it loses them."
+)
+
+var unsafeInName = regexp.MustCompile(`[^a-zA-Z0-9_-]`)
+
+// nameOf names a log's durable consumer and its lease. It leaves out the pipeline's name, since a
+// renamed pipeline must find both again.
+func nameOf(logID string) string { return "ingestd-" + unsafeInName.ReplaceAllString(logID, "_") }
+
+func (c *conn) consumer(ctx context.Context, name string) (*jetstream.ConsumerInfo, error) {
+	consumer, err := ask(ctx, c, func(ctx context.Context) (jetstream.Consumer, error) { return c.js.Consumer(ctx, c.opts.Stream, name) })
+	if err != nil {
+		return nil, err
+	}
+	return consumer.CachedInfo(), nil
+}
+
+// putConsumer creates or updates a consumer of our subjects.
+func (c *conn) putConsumer(ctx context.Context, config jetstream.ConsumerConfig) (*jetstream.ConsumerInfo, error) {
+	if len(c.opts.Subjects) == 1 { // as servers before 2.10 need it
+		config.FilterSubject = c.opts.Subjects[0]
+	} else {
+		config.FilterSubjects = c.opts.Subjects
+	}
+	consumer, err := ask(ctx, c, func(ctx context.Context) (jetstream.Consumer, error) {
+		return c.js.CreateOrUpdateConsumer(ctx, c.opts.Stream, config)
+	})
+	if err == nil {
+		return consumer.CachedInfo(), nil
+	}
+	err = fmt.Errorf("creating consumer %s: %w", config.Name, err)
+	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.Code == 400 && refusal.ErrorCode != jetstream.JSErrCodeMaximumConsumersLimit {
+		const notUnique, secondUnfiltered = 10100, 10099
+		if refusal.ErrorCode == notUnique || refusal.ErrorCode == secondUnfiltered {
+			err = fmt.Errorf("%w; a work queue gives each subject to one consumer, so delete the other or change the subjects", err)
+		}
+		return nil, retry.Permanent(err)
+	}
+	return nil, err
+}
+
+func (c *conn) deleteConsumer(ctx context.Context, name string) error {
+	_, err := ask(ctx, c, func(ctx context.Context) (any, error) { return nil, c.js.DeleteConsumer(ctx, c.opts.Stream, name) })
+	if errors.Is(err, jetstream.ErrConsumerNotFound) {
+		return nil
+	}
+	return err
+}
+
+// temporary makes a consumer that starts at seq and takes no acknowledgements.
+func (c *conn) temporary(ctx context.Context, name string, seq int64) (*jetstream.ConsumerInfo, error) {
+	return c.putConsumer(ctx, jetstream.ConsumerConfig{
+		Name: name + "-" + rand.Text()[:8], DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: uint64(max(seq, 1)),
+		AckPolicy: jetstream.AckNonePolicy, InactiveThreshold: idleLimit, MemoryStorage: true,
+	})
+}
+
+func durable(name string, policy jetstream.AckPolicy) jetstream.ConsumerConfig {
+	return jetstream.ConsumerConfig{Name: name, Durable: name, AckPolicy: policy, AckWait: ackWait, MaxAckPending: -1}
+}
+
+// worker makes a work queue's consumer afresh, so that all that is not acknowledged comes again,
+// in order. The queue keeps its messages while it has no consumer.
+func (c *conn) worker(ctx context.Context, name string) (*jetstream.ConsumerInfo, error) {
+	if err := c.deleteConsumer(ctx, name); err != nil {
+		return nil, err
+	}
+	return c.putConsumer(ctx, durable(name, jetstream.AckExplicitPolicy))
+}
+
+// keeper makes or updates an interest stream's durable. Nothing ever deletes it.
+func (c *conn) keeper(ctx context.Context, name string) (*jetstream.ConsumerInfo, error) {
+	config := durable(name, jetstream.AckAllPolicy)
+	info, err := c.consumer(ctx, name)
+	if errors.Is(err, jetstream.ErrConsumerNotFound) {
+		info, err = c.putConsumer(ctx, config)
+	}
+	if err != nil {
+		return nil, err
+	}
+	from := keeperOf(info).from
+	if from == 0 {
+		now, err := c.state(ctx)
+		if err != nil {
+			return nil, err
+		}
+		from = now.held().To
+	}
+	config.Description = fmt.Sprintf(keeperNote, from)
+	if _, err := c.putConsumer(ctx, config); err != nil {
+		return nil, err
+	}
+	return c.consumer(ctx, name)
+}
+
+func keeperOf(info *jetstream.ConsumerInfo) keeper {
+	k := keeper{name: info.Name}
+	_, _ = fmt.Sscanf(info.Config.Description, keeperNote, &k.from)
+	return k
+}

@@ -1,0 +1,47 @@
+package nats
+
+import (
+	"fmt"
+
+	"ingestd/internal/base/retry"
+)
+
+// proof is what we last saw of a stream. The zero proof says nothing.
+//
+// Its text is "n1:SEQ:TIME:SINCE", and on an interest stream "n1:SEQ:TIME:SINCE:FROM:DURABLE". Times
+// are the server's, in nanoseconds.
+type proof struct {
+	seq, time int64 // of the last message; zero if there was none
+	since     int64 // no message from the position on is older
+	keeper    keeper
+}
+
+// keeper is the durable consumer that makes an interest stream keep our messages.
+type keeper struct {
+	name string
+	from int64 // the stream's end when it was made, which also tells it from a later one
+}
+
+func (p proof) String() string {
+	switch {
+	case p == proof{}:
+		return ""
+	case p.keeper.name == "":
+		return fmt.Sprintf("n1:%d:%d:%d", p.seq, p.time, p.since)
+	}
+	return fmt.Sprintf("n1:%d:%d:%d:%d:%s", p.seq, p.time, p.since, p.keeper.from, p.keeper.name)
+}
+
+func parseProof(text string) (proof, error) {
+	var p proof
+	_, _ = fmt.Sscanf(text, "n1:%d:%d:%d:%d:%s", &p.seq, &p.time, &p.since, &p.keeper.from, &p.keeper.name)
+	if p.String() != text {
+		return proof{}, retry.Permanent(fmt.Errorf("the recorded proof %q is not one that this version writes for NATS", text))
+	}
+	return p, nil
+}
+
+// after is the proof for a position just after a message.
+func (p proof) after(seq, time int64) proof {
+	return proof{seq: seq, time: time, since: time, keeper: p.keeper}
+}

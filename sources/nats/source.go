@@ -1,0 +1,100 @@
+package nats
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"ingestd/sources"
+)
+
+type source struct {
+	opts Options
+
+	mu     sync.Mutex
+	conn   *conn
+	closed bool
+	// unreleased has the holders of leases that could not be given up, and so may be taken at once.
+	unreleased sync.Map
+}
+
+// with runs f on a connection and the stream's present state, and explains its failure.
+func (s *source) with(ctx context.Context, f func(*conn, state) error) error {
+	c, err := s.connect()
+	if err != nil {
+		return err
+	}
+	now, err := c.state(ctx)
+	if err == nil {
+		err = f(c, now)
+	}
+	if err != nil {
+		return s.opts.explain(err)
+	}
+	return nil
+}
+
+func (s *source) Describe(ctx context.Context) (infos []sources.Info, err error) {
+	err = s.with(ctx, func(_ *conn, now state) error {
+		infos = []sources.Info{now.info()}
+		return nil
+	})
+	return infos, err
+}
+
+func (s *source) Check(ctx context.Context, assignments []sources.Assignment) (changes []*sources.ChangeError, err error) {
+	err = s.with(ctx, func(c *conn, now state) error {
+		for _, a := range assignments {
+			if a.Partition != now.partition() {
+				continue
+			}
+			claim, err := c.claim(ctx, now, a)
+			if err != nil {
+				return err
+			}
+			found, err := c.check(ctx, claim)
+			if err != nil {
+				return err
+			}
+			changes = append(changes, found...)
+		}
+		return nil
+	})
+	return changes, err
+}
+
+func (s *source) OffsetsAt(ctx context.Context, t time.Time) (offsets map[sources.Partition]int64, err error) {
+	err = s.with(ctx, func(c *conn, now state) error {
+		seq, err := c.seqAt(ctx, now.held(), t)
+		if err == nil {
+			offsets = map[sources.Partition]int64{now.partition(): seq}
+		}
+		return err
+	})
+	return offsets, err
+}
+
+func (s *source) TimesAt(ctx context.Context, offsets map[sources.Partition]int64) (map[sources.Partition]time.Time, error) {
+	times := map[sources.Partition]time.Time{}
+	err := s.with(ctx, func(c *conn, now state) error {
+		seq, ok := offsets[now.partition()]
+		if !ok {
+			return nil
+		}
+		message, err := c.first(ctx, seq, s.opts.Subjects...)
+		if message != nil {
+			times[now.partition()] = message.Time.UTC()
+		}
+		return err
+	})
+	return times, err
+}
+
+func (s *source) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed = true; s.conn != nil {
+		s.conn.Close()
+	}
+	return nil
+}
