@@ -4,13 +4,17 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/google/uuid"
+
+	"ingestd/internal/base/retry"
 )
 
 type localWriter struct {
@@ -139,7 +143,13 @@ func (l *local) Publish(ctx context.Context, path string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	return l.place(ctx, name, bytes.NewReader(data), os.Link)
+	return l.place(ctx, name, bytes.NewReader(data), func(from, to string) error {
+		err := os.Link(from, to)
+		if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.EPERM) { // a file system with no hard links
+			return retry.Permanent(fmt.Errorf("%w: %w", ErrUnconditional, err))
+		}
+		return err
+	})
 }
 
 func (l *local) Link(ctx context.Context, from, to string) error {

@@ -90,9 +90,6 @@ func merge(catalog []map[string]string, token map[string]string) (properties, er
 			return p, err
 		}
 	}
-	if token == nil {
-		return p, nil
-	}
 	// These two of the catalog's beat the token.
 	last := map[string]string{"fs.oss.endpoint": p.others["dlf.oss-endpoint"]}
 	if enabled, ok := p.others["io-cache.enabled"]; ok {

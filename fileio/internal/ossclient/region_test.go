@@ -1,0 +1,16 @@
+package ossclient
+
+import "testing"
+
+func TestRegionComesFromTheHost(t *testing.T) {
+	for endpoint, want := range map[string]string{
+		"https://oss-cn-shanghai.aliyuncs.com":             "cn-shanghai",
+		"https://oss-ap-southeast-1-internal.aliyuncs.com": "ap-southeast-1",
+		"https://oss-accelerate-overseas.aliyuncs.com":     "",
+		"http://127.0.0.1:9000":                            "",
+	} {
+		if got := Region(endpoint); got != want {
+			t.Errorf("Region(%s) = %q, want %q", endpoint, got, want)
+		}
+	}
+}
