@@ -92,8 +92,8 @@ type File struct {
 
 	// The rest is what a Paimon table's manifest needs.
 	Partition  []byte   `json:"partition,omitempty"`
-	Bucket     int32    `json:"bucket,omitempty"`
-	Buckets    int32    `json:"buckets,omitempty"`
+	Bucket     int      `json:"bucket,omitempty"`
+	Buckets    int      `json:"buckets,omitempty"`
 	SchemaID   int64    `json:"schemaId,omitempty"`
 	Extra      []string `json:"extra,omitempty"` // names of sidecars in the same folder
 	Min        []byte   `json:"min,omitempty"`

@@ -85,6 +85,11 @@ func (t Totals) Plus(u Totals) Totals {
 	return Totals{t.Records + u.Records, t.Rows + u.Rows, t.DeadLetters + u.DeadLetters, t.Filtered + u.Filtered, t.Skipped + u.Skipped}
 }
 
+// Minus returns the difference of two counts.
+func (t Totals) Minus(u Totals) Totals {
+	return t.Plus(Totals{-u.Records, -u.Rows, -u.DeadLetters, -u.Filtered, -u.Skipped})
+}
+
 // Balanced reports whether every record is accounted for.
 func (t Totals) Balanced() bool { return t.Records == t.Rows+t.DeadLetters+t.Filtered+t.Skipped }
 

@@ -1,0 +1,132 @@
+package commit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"ingestd/checkpoint"
+	"ingestd/fileio"
+	"ingestd/internal/base/retry"
+	"ingestd/table"
+)
+
+// Added is what one checkpoint adds to one partition of a format table.
+type Added struct {
+	Values             []string // in the order of the partition keys
+	Files, Rows, Bytes int64
+	LastCreated        int64 // milliseconds since 1970
+}
+
+// Registrar is a catalog that manages a format table's partitions.
+type Registrar interface {
+	// CheckWritable refuses partitions whose files belong somewhere other than their default folder.
+	CheckWritable(ctx context.Context, added []Added) error
+	// Register makes the partitions exist. With count it also adds to their statistics, and must then
+	// send no request twice.
+	Register(ctx context.Context, added []Added, count bool) error
+}
+
+func (c *Committer) registrar(t *table.Table) Registrar {
+	if c.opts.Registrar == nil {
+		return nil
+	}
+	return c.opts.Registrar(t)
+}
+
+func (c *Committer) checkLocations(ctx context.Context, t *table.Table, w *checkpoint.Write) error {
+	if len(w.Overwrite) > 0 {
+		return retry.Permanent(fmt.Errorf("%s is a format table, whose files cannot be swapped atomically", t.Identifier()))
+	}
+	if registrar := c.registrar(t); registrar != nil {
+		return registrar.CheckWritable(ctx, addedBy(w))
+	}
+	return nil
+}
+
+// publish gives staged files their recorded names, then registers their partitions.
+func (c *Committer) publish(ctx context.Context, t *table.Table, w *checkpoint.Write, a *application) error {
+	if !a.published {
+		err := c.eachFile(ctx, w.Files, func(ctx context.Context, f *checkpoint.File) error { return publishFile(ctx, t, f) })
+		if err != nil {
+			return err
+		}
+		a.published = true
+	}
+	registrar := c.registrar(t)
+	if registrar == nil {
+		return nil
+	}
+	// Adding statistics cannot be repeated safely, so only the record's writer does it, and only once.
+	count := a.own && !a.counted
+	a.counted = true
+	if err := registrar.Register(ctx, addedBy(w), count); err != nil {
+		return fmt.Errorf("register the partitions of %s (their files are kept, and the next start finishes this): %w", t.Identifier(), err)
+	}
+	return nil
+}
+
+func publishFile(ctx context.Context, t *table.Table, f *checkpoint.File) error {
+	staged, final := fileio.Join(t.Location(), f.Staged), fileio.Join(t.Location(), f.Path)
+	err := t.Store().Link(ctx, staged, final)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if there, err := t.Store().Exists(ctx, final); there || err != nil {
+		return err
+	}
+	// Some of its fellows may be visible already, so the ranges cannot simply be read again.
+	return historyError(t.Identifier(), "the staged file %s was deleted before it was published", staged)
+}
+
+func addedBy(w *checkpoint.Write) []Added {
+	var added []Added
+	index := map[string]int{}
+	for _, f := range w.Files {
+		dir := f.Path[:strings.LastIndexByte(f.Path, '/')+1]
+		i, seen := index[dir]
+		if !seen {
+			i, index[dir] = len(added), len(added)
+			added = append(added, Added{Values: f.Values})
+		}
+		a := &added[i]
+		a.Files, a.Rows, a.Bytes = a.Files+1, a.Rows+f.Rows, a.Bytes+f.Size
+		a.LastCreated = max(a.LastCreated, f.Created.UnixMilli())
+	}
+	return added
+}
+
+// eachFile calls do for each file, several at once, until one fails.
+func (c *Committer) eachFile(ctx context.Context, files []checkpoint.File, do func(context.Context, *checkpoint.File) error) error {
+	group, groupCtx := errgroup.WithContext(ctx)
+	var next int
+	var mu sync.Mutex
+	take := func() *checkpoint.File {
+		mu.Lock()
+		defer mu.Unlock()
+		if next == len(files) {
+			return nil
+		}
+		next++
+		return &files[next-1]
+	}
+	for range min(c.opts.Parallelism, len(files)) {
+		group.Go(func() error {
+			for f := take(); f != nil; f = take() {
+				if err := groupCtx.Err(); err != nil {
+					return err
+				}
+				if err := do(groupCtx, f); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}

@@ -1,0 +1,66 @@
+package writer
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+)
+
+// Budget is the memory for buffered rows that some Writers share.
+type Budget struct {
+	limit int64
+	used  atomic.Int64
+
+	mu      sync.Mutex
+	writers map[*Writer]struct{}
+}
+
+// NewBudget returns a budget of limit bytes.
+func NewBudget(limit int64) *Budget {
+	return &Budget{limit: limit, writers: map[*Writer]struct{}{}}
+}
+
+// Used returns the bytes held now.
+func (b *Budget) Used() int64 { return b.used.Load() }
+
+func (b *Budget) join(w *Writer) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.writers[w] = struct{}{}
+}
+
+func (b *Budget) leave(w *Writer) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	delete(b.writers, w)
+}
+
+// makeRoom returns once need more bytes fit, or nothing is left to free. It flushes the Writer that
+// holds most; if that one is busy closing, waiting for it is what pauses reading. The caller holds
+// no Writer's lock.
+func (b *Budget) makeRoom(ctx context.Context, need int64) error {
+	for b.used.Load()+need > b.limit {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		victim := b.largest()
+		if victim == nil {
+			break
+		}
+		victim.shed(need)
+	}
+	return nil
+}
+
+func (b *Budget) largest() *Writer {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	var largest *Writer
+	var most int64
+	for w := range b.writers {
+		if held := w.held.Load(); held > most {
+			largest, most = w, held
+		}
+	}
+	return largest
+}

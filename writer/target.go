@@ -1,0 +1,143 @@
+package writer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"ingestd/checkpoint"
+	"ingestd/fileio"
+	"ingestd/format"
+	"ingestd/internal/base/retry"
+	"ingestd/partitions"
+	"ingestd/record"
+	"ingestd/sidecar"
+	"ingestd/table"
+)
+
+// TargetOptions describes where Writers put files.
+type TargetOptions struct {
+	Table   *table.Table
+	Formats *format.Registry
+	// StagingDir, relative to the table, holds a format table's files until they are published.
+	StagingDir string
+}
+
+// Target is a table, at one schema, made ready for writing. It is safe for concurrent use.
+type Target struct {
+	table      *table.Table
+	stagingDir string
+	newWriter  format.WriterFactory
+	options    format.WriterOptions
+	keys       []int // the partition columns
+	stored     []int // the columns in a file, or nil for all
+	sidecars   bool
+	batches    sync.Pool
+}
+
+// NewTarget returns a permanent error if the table's files cannot be written.
+func NewTarget(opts TargetOptions) (*Target, error) {
+	tbl, settings := opts.Table, opts.Table.Settings()
+	t := &Target{table: tbl, options: FileOptions(tbl)}
+	for _, key := range tbl.Schema().PartitionKeys {
+		t.keys = append(t.keys, tbl.Schema().FieldIndex(key))
+	}
+	if settings.FormatTable {
+		if t.stagingDir = opts.StagingDir; t.stagingDir == "" {
+			return nil, retry.Permanent(errors.New("a format table's files need a staging folder"))
+		}
+		for _, f := range t.options.Fields {
+			t.stored = append(t.stored, tbl.Schema().FieldIndex(f.Name))
+		}
+	}
+	t.sidecars = settings.RowSidecars && sidecar.Supports(t.options.Fields)
+	var err error
+	if t.newWriter, err = opts.Formats.Writer(settings.FileFormat, tbl.Options()); err != nil {
+		return nil, retry.Permanent(fmt.Errorf("%s: %w", tbl.Identifier(), err))
+	}
+	return t, nil
+}
+
+// FileOptions describes a table's data files. A format table's leave out the partition columns.
+func FileOptions(t *table.Table) format.WriterOptions {
+	fields := []record.Field(t.Schema().Fields)
+	if t.IsFormatTable() {
+		fields = slices.DeleteFunc(slices.Clone(fields), func(f record.Field) bool { return slices.Contains(t.Schema().PartitionKeys, f.Name) })
+	}
+	return format.WriterOptions{Fields: fields, Compression: t.Settings().FileCompression, TablePath: t.Location(), TableOptions: t.Options()}
+}
+
+// Table returns the table.
+func (t *Target) Table() *table.Table { return t.table }
+
+// Check yields each row whose partition cannot name a folder, with the column and the cause.
+// Such a row is a bad record, and must not be written.
+func (t *Target) Check(batch *record.Batch, bad func(row int, column string, err error)) {
+	layout := t.table.Partitioning()
+	for _, i := range t.keys {
+		c, name := &batch.Columns[i], batch.Fields[i].Name
+		if c.Layout != record.LayoutBytes {
+			continue
+		}
+		// Escaping at most triples a name, which may have 255 bytes.
+		safe := 255/3 - len(name) - 1
+		for row := range c.Len() {
+			text := c.Bytes(row)
+			if len(text) <= safe && (!layout.ValueOnly || len(text) == 0 || text[0] != '.' && text[0] != '_') {
+				continue
+			}
+			one := layout
+			one.Fields = batch.Fields[i : i+1]
+			if _, err := one.PathOf([]record.Value{c.Value(row)}); errors.As(err, new(*partitions.ValueError)) {
+				bad(row, name, err)
+			}
+		}
+	}
+}
+
+// Remove deletes files that no checkpoint names. What it cannot delete is left to orphan removal.
+func (t *Target) Remove(ctx context.Context, files []checkpoint.File) {
+	var paths []string
+	for i := range files {
+		for _, path := range files[i].Stored() {
+			paths = append(paths, fileio.Join(t.table.Location(), path))
+		}
+	}
+	if len(paths) > 0 {
+		_ = t.table.Store().Delete(ctx, paths...)
+	}
+}
+
+func (t *Target) remote() bool {
+	return strings.Contains(t.table.Location(), "://") && !strings.HasPrefix(t.table.Location(), "file:")
+}
+
+// borrowBatch returns an empty batch, to be put back in t.batches.
+func (t *Target) borrowBatch() *record.Batch {
+	if batch, ok := t.batches.Get().(*record.Batch); ok {
+		batch.Truncate(0)
+		return batch
+	}
+	return record.NewBatch(t.table.Schema().Fields)
+}
+
+// writeRange gives rows from to to of a batch, in the columns that files hold, to a file.
+func (t *Target) writeRange(f *file, batch *record.Batch, from, to int) error {
+	if to-from < batch.Len() {
+		some := t.borrowBatch()
+		defer t.batches.Put(some)
+		some.AppendRange(batch, from, to)
+		batch = some
+	}
+	if t.stored != nil {
+		view := &record.Batch{Fields: t.options.Fields, Columns: make([]record.Column, len(t.stored))}
+		for i, column := range t.stored {
+			view.Columns[i] = batch.Columns[column]
+		}
+		batch = view
+	}
+	return f.write(batch)
+}

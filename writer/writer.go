@@ -1,0 +1,249 @@
+// Package writer turns batches of rows into a table's data files. It buffers rows by partition and
+// bucket under a shared Budget, keeps their order within each, and rolls files at the target size.
+//
+// The files are invisible until a checkpoint names them. After an error a Writer has dropped its
+// rows and removed what files it could: the rows must be read again.
+package writer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"ingestd/checkpoint"
+	"ingestd/record"
+)
+
+// A partition's rows wait in their encoded form until there are enough to be worth an open file,
+// which costs dictionaries and page buffers.
+const (
+	maxOpenFiles = 32
+	openAtRows   = 512       // in one batch
+	openAtBytes  = 1 << 20   // waiting
+	directAtRows = 32        // in one batch, with the file open
+	drainAtBytes = 128 << 10 // waiting, with the file open
+)
+
+// Options configures a Writer.
+type Options struct {
+	Target *Target
+	Budget *Budget
+	// Spill keeps rows in a scratch file when memory is full, so that they end as few files.
+	Spill      bool
+	ScratchDir string // by default the system's temporary folder
+}
+
+// Writer writes the files of one checkpoint. One goroutine calls Write, then Close or Abort.
+type Writer struct {
+	opts Options
+	ctx  context.Context // another Writer's goroutine may flush this one, so it is not per call
+	held atomic.Int64
+
+	mu      sync.Mutex
+	err     error
+	router  router
+	parts   map[string]*part
+	order   []*part
+	scratch *scratch
+	encoded []byte
+	open    atomic.Int32
+
+	filesMu sync.Mutex
+	files   []checkpoint.File
+
+	partitions, fileCount, spilled atomic.Int64
+}
+
+var errClosed = errors.New("the writer is closed")
+
+// New returns a Writer whose storage calls run under ctx.
+func New(ctx context.Context, opts Options) (*Writer, error) {
+	router, err := newRouter(opts.Target)
+	if err != nil {
+		return nil, err
+	}
+	w := &Writer{opts: opts, ctx: ctx, router: router, parts: map[string]*part{}}
+	opts.Budget.join(w)
+	return w, nil
+}
+
+// Stats is the size of what a Writer has been given.
+type Stats struct {
+	Partitions int   // counting each bucket
+	Files      int   // finished so far
+	Spilled    int64 // bytes in the scratch file
+}
+
+// Stats may be called at any time, from any goroutine.
+func (w *Writer) Stats() Stats {
+	return Stats{Partitions: int(w.partitions.Load()), Files: int(w.fileCount.Load()), Spilled: w.spilled.Load()}
+}
+
+// Write adds rows that have the table's fields and have passed Target.Check. It keeps no reference
+// to the batch. While the Budget is full it flushes, or waits.
+func (w *Writer) Write(batch *record.Batch) error {
+	if batch.Len() == 0 {
+		return nil
+	}
+	if err := w.opts.Budget.makeRoom(w.ctx, batch.Size()); err != nil {
+		return err
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.err == nil {
+		w.fail(w.write(batch))
+	}
+	return w.err
+}
+
+func (w *Writer) write(batch *record.Batch) error {
+	var encode []*part
+	var buffered int64
+	opening := w.open.Load()
+	for _, p := range w.router.route(batch, w.part) {
+		rows := w.router.rowsOf(p)
+		canOpen := opening < maxOpenFiles
+		p.direct = p.file != nil && len(rows) >= directAtRows || canOpen && len(rows) >= openAtRows
+		if !p.direct {
+			buffered += w.buffer(p, batch, rows)
+		}
+		if p.direct || p.file != nil && p.rows.size >= drainAtBytes || canOpen && p.rows.size >= openAtBytes {
+			if encode = append(encode, p); p.file == nil {
+				opening++
+			}
+		}
+	}
+	w.account(buffered)
+	return w.each(encode, runtime.GOMAXPROCS(0), func(p *part) error {
+		if err := w.drain(p); err != nil || !p.direct {
+			return err
+		}
+		return w.encodeRows(p, batch, w.router.rowsOf(p))
+	})
+}
+
+func (w *Writer) account(delta int64) {
+	w.held.Add(delta)
+	w.opts.Budget.used.Add(delta)
+}
+
+// each works on parts, several at once, and brings the account of their memory up to date.
+func (w *Writer) each(parts []*part, workers int, do func(*part) error) error {
+	var next atomic.Int64
+	errs := make([]error, max(1, min(workers, len(parts))))
+	work := func(worker int) {
+		for i := next.Add(1) - 1; i < int64(len(parts)); i = next.Add(1) - 1 {
+			errs[worker] = do(parts[i])
+			w.account(parts[i].recount())
+			if errs[worker] != nil {
+				next.Store(int64(len(parts)))
+				return
+			}
+		}
+	}
+	var wg sync.WaitGroup
+	for worker := 1; worker < len(errs); worker++ {
+		wg.Go(func() { work(worker) })
+	}
+	work(0)
+	wg.Wait()
+	return cmp.Or(errs...)
+}
+
+// storeWorkers is how many files are finished at once. Most of their time goes to waiting for a
+// sync or an upload.
+func storeWorkers() int { return max(8, runtime.GOMAXPROCS(0)) }
+
+// shed frees memory, the largest buffers first: a quarter of the budget at a time, so that the
+// partitions are sorted seldom. A failure is this Writer's, whoever asked.
+func (w *Writer) shed(need int64) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	budget := w.opts.Budget
+	if w.err != nil || budget.Used()+need <= budget.limit {
+		return
+	}
+	if w.opts.Spill {
+		if w.fail(w.spill()); w.err != nil || budget.Used()+need <= budget.limit*3/4 {
+			return
+		}
+	}
+	largest := slices.DeleteFunc(slices.Clone(w.order), func(p *part) bool { return p.held == 0 })
+	slices.SortStableFunc(largest, func(a, b *part) int { return cmp.Compare(b.held, a.held) })
+	count := 0
+	for goal := budget.Used() + need - budget.limit*3/4; goal > 0 && count < len(largest); count++ {
+		goal -= largest[count].held
+	}
+	w.fail(w.each(largest[:count], storeWorkers(), func(p *part) error {
+		// A row group of a good size lets the file grow on. A small one is not worth keeping it open.
+		if p.file != nil && p.file.buffered() >= budget.limit/4 && p.file.flushable() {
+			return p.file.flush()
+		}
+		return w.finish(p)
+	}))
+}
+
+func (w *Writer) spill() (err error) {
+	if w.scratch == nil {
+		if w.scratch, err = newScratch(w.opts.ScratchDir); err != nil {
+			return err
+		}
+	}
+	for _, p := range w.order {
+		if p.rows.size > 0 {
+			p.spilled, p.rows = w.scratch.add(&p.rows, p.spilled), rowBuffer{}
+			w.account(p.recount())
+		}
+	}
+	w.spilled.Store(w.scratch.size)
+	return w.scratch.flush()
+}
+
+// Close writes all that is buffered, and returns the files, each of them durable. A partition's
+// files are in the order of their rows.
+func (w *Writer) Close() ([]checkpoint.File, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.err == nil {
+		w.fail(w.each(w.order, storeWorkers(), w.finish))
+	}
+	if w.err != nil {
+		return nil, w.err
+	}
+	files := w.files
+	w.files = nil
+	w.fail(errClosed)
+	return files, nil
+}
+
+// Abort drops the rows and deletes the files. After Close it does nothing.
+func (w *Writer) Abort() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.fail(errClosed)
+}
+
+// fail ends the Writer at its first error, and frees all that it holds.
+func (w *Writer) fail(err error) {
+	if err == nil || w.err != nil {
+		return
+	}
+	w.err = err
+	for _, p := range w.order {
+		if p.file != nil {
+			p.file.abort()
+		}
+	}
+	w.parts, w.order, w.router = nil, nil, router{}
+	w.account(-w.held.Load())
+	w.opts.Budget.leave(w)
+	if w.scratch != nil {
+		_ = w.scratch.file.Close()
+	}
+	w.opts.Target.Remove(w.ctx, w.files)
+	w.files = nil
+}
