@@ -7,6 +7,7 @@ import (
 	"io/fs"
 
 	"ingestd/internal/base/retry"
+	"ingestd/internal/base/rule"
 	"ingestd/partitions"
 )
 
@@ -62,7 +63,7 @@ func (h storedHistory) Latest(ctx context.Context) (*Snapshot, error) {
 }
 
 func (h storedHistory) checkTable(ctx context.Context, empty bool) error {
-	if h.tableID == "" {
+	if h.tableID == "" || !rule.On(ctx, rule.VanishedTable) {
 		return nil
 	}
 	id, err := h.dir.TableID(ctx)

@@ -2,7 +2,6 @@ package table
 
 import (
 	"encoding/binary"
-	"fmt"
 	"math"
 
 	"ingestd/record"
@@ -162,7 +161,7 @@ func RowValue(row []byte, i int, t *record.Type) (record.Value, error) {
 	}
 	v, ok := slotValue(row, row[nullBytes(fields)+i*slotBytes:][:slotBytes], t)
 	if !ok {
-		return record.Value{}, corruptf("field %d of a binary row is not a value of %s", i, fmt.Sprint(*t))
+		return record.Value{}, corruptf("field %d of a binary row is not a value of %s", i, t.String())
 	}
 	v.Valid = true
 	return v, nil

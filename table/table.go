@@ -51,8 +51,11 @@ type Table struct {
 // New returns a handle without touching storage.
 func New(c Config) (*Table, error) {
 	t := &Table{dir: Dir{c.Store, c.Location, c.Identifier.Branch}, options: Options{}, schemas: new(sync.Map)}
-	if c.History == nil {
+	switch h := c.History.(type) {
+	case nil:
 		c.History = t.dir.History("")
+	case storedHistory: // It follows the handle to another store or branch.
+		c.History = t.dir.History(h.tableID)
 	}
 	if c.Now == nil {
 		c.Now = time.Now

@@ -1,0 +1,260 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"ingestd/fileio"
+	"ingestd/table"
+)
+
+const (
+	databaseSuffix = ".db"
+	// databaseMarker keeps an empty database in being, as object stores have no empty folders.
+	databaseMarker = ".database"
+)
+
+// Filesystem is Paimon's filesystem catalog: a table is the folder <warehouse>/<database>.db/<table>.
+// It is a Catalog, a Brancher and a Tagger.
+type Filesystem struct {
+	store     fileio.Store
+	warehouse string
+	opts      Options
+}
+
+// NewFilesystem returns the catalog at a warehouse's absolute path or URI. It touches no storage.
+func NewFilesystem(store fileio.Store, warehouse string, opts Options) *Filesystem {
+	return &Filesystem{store: store, warehouse: warehouse, opts: opts.withDefaults()}
+}
+
+// ManagesPartitions is false.
+func (*Filesystem) ManagesPartitions() bool { return false }
+
+func (c *Filesystem) databasePath(name string) string {
+	return fileio.Join(c.warehouse, name+databaseSuffix)
+}
+
+func (c *Filesystem) dir(id Identifier) table.Dir {
+	return table.Dir{Store: c.store, Root: fileio.Join(c.databasePath(id.Database), id.Table), Branch: id.Branch}
+}
+
+// folders lists, sorted, the folders in dir whose names have the prefix and suffix, without those.
+func (c *Filesystem) folders(ctx context.Context, dir, prefix, suffix string) ([]string, error) {
+	infos, err := c.store.List(ctx, dir)
+	names := []string{}
+	for _, info := range infos {
+		name, starts := strings.CutPrefix(info.Name(), prefix)
+		name, ends := strings.CutSuffix(name, suffix)
+		if info.Dir && starts && ends && name != "" {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names, err
+}
+
+// ListDatabases implements Catalog.
+func (c *Filesystem) ListDatabases(ctx context.Context) ([]string, error) {
+	return c.folders(ctx, c.warehouse, "", databaseSuffix)
+}
+
+func (c *Filesystem) findDatabase(ctx context.Context, name string) error {
+	if err := table.CheckName("database", name); err != nil {
+		return err
+	}
+	ok, err := c.store.Exists(ctx, c.databasePath(name))
+	if err == nil && !ok {
+		return refusal(ErrDatabaseNotFound, name)
+	}
+	return err
+}
+
+// CreateDatabase implements Catalog.
+func (c *Filesystem) CreateDatabase(ctx context.Context, name string) error {
+	if name == "sys" {
+		return invalidf("Paimon reserves the database name %q", name)
+	}
+	err := c.findDatabase(ctx, name)
+	if errors.Is(err, ErrDatabaseNotFound) {
+		if err = c.store.Publish(ctx, fileio.Join(c.databasePath(name), databaseMarker), nil); err == nil {
+			return nil
+		}
+	}
+	if err == nil || errors.Is(err, fs.ErrExist) {
+		return refusal(ErrDatabaseExists, name)
+	}
+	return err
+}
+
+// DropDatabase implements Catalog. Any folder in the database counts as a table.
+func (c *Filesystem) DropDatabase(ctx context.Context, name string) error {
+	if err := c.findDatabase(ctx, name); err != nil {
+		return err
+	}
+	folders, err := c.folders(ctx, c.databasePath(name), "", "")
+	if err != nil {
+		return err
+	}
+	if len(folders) > 0 {
+		return refusal(ErrDatabaseNotEmpty, name)
+	}
+	return c.store.DeleteAll(ctx, c.databasePath(name))
+}
+
+// ListTables implements Catalog.
+func (c *Filesystem) ListTables(ctx context.Context, database string) ([]string, error) {
+	if err := c.findDatabase(ctx, database); err != nil {
+		return nil, err
+	}
+	folders, err := c.folders(ctx, c.databasePath(database), "", "")
+	if err != nil {
+		return nil, err
+	}
+	tables := []string{}
+	for _, name := range folders {
+		ids, err := c.dir(Identifier{Database: database, Table: name}).SchemaIDs(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if len(ids) > 0 {
+			tables = append(tables, name)
+		}
+	}
+	return tables, nil
+}
+
+// find reads the table's id before its schema, so that a handle made across a drop cannot commit.
+func (c *Filesystem) find(ctx context.Context, id Identifier) (Stored, error) {
+	dir := c.dir(id)
+	tableID, err := dir.TableID(ctx)
+	if err != nil {
+		return Stored{}, fmt.Errorf("%s: %w", id, err)
+	}
+	schema, err := dir.LatestSchema(ctx)
+	if errors.Is(err, table.ErrNotFound) && id.Branch != "" {
+		return Stored{}, refusal(ErrBranchNotFound, id)
+	}
+	if err != nil {
+		return Stored{}, fmt.Errorf("%s: %w", id, err)
+	}
+	return Stored{Config: table.Config{
+		Store: c.store, Location: dir.Root, Identifier: id, ID: tableID, Schema: schema, History: dir.History(tableID),
+	}}, nil
+}
+
+// LoadTable implements Catalog.
+func (c *Filesystem) LoadTable(ctx context.Context, id Identifier, options table.Options) (*table.Table, error) {
+	return c.opts.Load(ctx, id, options, c.find)
+}
+
+// CreateTable implements Catalog.
+func (c *Filesystem) CreateTable(ctx context.Context, id Identifier, schema *table.Schema) error {
+	if err := id.Validate(); err != nil {
+		return err
+	}
+	if err := c.checkVacant(ctx, id); err != nil {
+		return err
+	}
+	dir := c.dir(id)
+	kind := schema.Options.String("type", c.opts.Properties["table-default.type"])
+	if strings.EqualFold(kind, "format-table") {
+		return refusal(fmt.Errorf("a format table is %w, as Paimon's readers would not find its rows; "+
+			"use a REST catalog, such as `ingestd catalog serve`", ErrUnsupported), id)
+	}
+	if path, ok := schema.Options["path"]; ok && path != dir.Root {
+		return invalidf("%s: the filesystem catalog keeps it at %s; remove the option path", id, dir.Root)
+	}
+	first, err := c.opts.NewSchema(Stored{Config: table.Config{Store: c.store, Location: dir.Root, Identifier: id, Schema: schema}})
+	if err != nil {
+		return err
+	}
+	if err := c.findDatabase(ctx, id.Database); err != nil {
+		return err
+	}
+	if err = dir.PublishSchema(ctx, first); errors.Is(err, fs.ErrExist) {
+		return refusal(ErrTableExists, id)
+	}
+	return err
+}
+
+// checkVacant also refuses the remains of a table, which a new schema would bring back to life.
+func (c *Filesystem) checkVacant(ctx context.Context, id Identifier) error {
+	dir := c.dir(id)
+	snapshots, err := dir.SnapshotIDs(ctx) // First, as a racing creator writes them last.
+	if err != nil {
+		return err
+	}
+	schemas, err := dir.SchemaIDs(ctx)
+	switch {
+	case err != nil:
+		return err
+	case len(schemas) > 0:
+		return refusal(ErrTableExists, id)
+	case len(snapshots) > 0:
+		return invalidf("%s has snapshots but no schema, as after a drop that was cut short; remove that folder", dir.Root)
+	}
+	return nil
+}
+
+// AlterTable implements Catalog. After losing a race it makes the changes on the winner's schema.
+func (c *Filesystem) AlterTable(ctx context.Context, id Identifier, changes ...Change) error {
+	for {
+		stored, err := findValid(ctx, id, c.find)
+		if err != nil {
+			return err
+		}
+		next, err := c.nextSchema(ctx, stored, changes)
+		if err != nil || next == nil {
+			return err
+		}
+		if err := c.dir(id).PublishSchema(ctx, next); !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+	}
+}
+
+func (c *Filesystem) nextSchema(ctx context.Context, stored Stored, changes []Change) (*table.Schema, error) {
+	id, old := stored.Config.Identifier, stored.Config.Schema
+	snapshots, err := c.dir(id).SnapshotIDs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	hasData := len(snapshots) > 0 || strings.EqualFold(old.Options["type"], "format-table")
+	next, err := c.opts.NextSchema(stored, hasData, changes)
+	if err != nil || next == nil {
+		return nil, err
+	}
+	if firstChanged(old.Options, next.Options, []string{"type"}) != "" {
+		return nil, invalidf("%s: a table's type cannot change", id)
+	}
+	for _, key := range []string{"scan.fallback-branch", "scan.primary-branch", "branch"} {
+		if branch := next.Options[key]; branch != "" && branch != old.Options[key] {
+			if _, err := findValid(ctx, id.OnBranch(branch), c.find); err != nil {
+				return nil, fmt.Errorf("%s: %w", key, err)
+			}
+		}
+	}
+	return next, nil
+}
+
+// DropTable implements Catalog. The schemas go first, so that writers stop before the data goes.
+func (c *Filesystem) DropTable(ctx context.Context, id Identifier) error {
+	if id.Branch != "" {
+		return invalidf("%s is a branch; delete it as one", id)
+	}
+	if err := id.Validate(); err != nil {
+		return err
+	}
+	dir := c.dir(id)
+	if _, err := dir.TableID(ctx); err != nil {
+		return fmt.Errorf("%s: %w", id, err)
+	}
+	if err := c.store.DeleteAll(ctx, dir.Path("schema")); err != nil {
+		return err
+	}
+	return c.store.DeleteAll(ctx, dir.Root)
+}
