@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"ingestd/internal/testkit/recordtest"
 	"ingestd/record"
 )
 
@@ -90,27 +91,8 @@ func New(opts Options) *Workload {
 	if opts.DayColumn {
 		members = append(members, "dt STRING")
 	}
-	row, err := record.ParseType("ROW<" + strings.Join(members, ", ") + ">")
-	if err != nil {
-		panic(err)
-	}
-	w.fields = row.Fields
-	number(&row, new(int))
+	w.fields = recordtest.Fields(strings.Join(members, ", "))
 	return w
-}
-
-// number gives ids to the fields within t, each before its own members, as Paimon does.
-func number(t *record.Type, next *int) {
-	if t == nil {
-		return
-	}
-	for i := range t.Fields {
-		t.Fields[i].ID = *next
-		*next++
-		number(&t.Fields[i].Type, next)
-	}
-	number(t.Key, next)
-	number(t.Elem, next)
 }
 
 // Fields returns the columns of the table that the records fill. The caller must not change them.

@@ -33,7 +33,7 @@ def digest_of(table: pa.Table, key: str) -> dict[str, int]:
 
 
 def _mix(values: NDArray[Any]) -> Hashes:
-    x = values.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    x: Hashes = values.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
     x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return x ^ (x >> np.uint64(31))
