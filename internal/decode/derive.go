@@ -101,17 +101,15 @@ func (d *Decoder) complete(in *sources.Batch) {
 }
 
 func (d *Decoder) compute(c *derived, in *sources.Batch) {
-	col := &d.columns[c.index]
+	col, name := &d.columns[c.index], d.plan.opts.Fields[c.index].Name
+	if c.expr != nil {
+		c.expr.Fill(col, d.columns, len(d.rows), func(row int, err error) { d.reject(row, name, err) })
+		return
+	}
 	for row := range d.rows {
-		var err error
-		if c.expr != nil {
-			err = c.expr.Append(col, d.columns, row)
-		} else {
-			err = c.meta(col, in, &in.Messages[d.rows[row].message])
-		}
-		if err != nil {
+		if err := c.meta(col, in, &in.Messages[d.rows[row].message]); err != nil {
 			col.AppendNull()
-			d.reject(row, d.plan.opts.Fields[c.index].Name, err)
+			d.reject(row, name, err)
 		}
 	}
 }

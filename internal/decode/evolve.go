@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sort"
 
 	"ingestd/record"
 	"ingestd/sources"
@@ -66,6 +67,16 @@ func (d *Decoder) overrule(bad Bad) {
 // gather looks for fields that serve the first of the messages and many of the rest, and that
 // owe nothing to a bad one. It falls back on those that serve the first.
 func (d *Decoder) gather(ctx context.Context, in *sources.Batch, messages []int, fallback []record.Field) ([]record.Field, error) {
+	shapes, err := d.observe(ctx, in, messages)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := d.extended(merged(shapes)); err != nil {
+		messages = messages[:sort.Search(len(messages), func(n int) bool {
+			_, err := d.extended(merged(shapes[:n+1]))
+			return err != nil
+		})]
+	}
 	for round := 0; round < gatherRounds && len(messages) > 1; round++ {
 		all, err := d.propose(ctx, in, messages)
 		switch {
@@ -85,19 +96,16 @@ func (d *Decoder) gather(ctx context.Context, in *sources.Batch, messages []int,
 // propose adds the fields that some messages have, widens the types that they overflow, and
 // decodes them under the result.
 func (d *Decoder) propose(ctx context.Context, in *sources.Batch, messages []int) (proposal, error) {
-	seen := &shape{}
+	shapes, err := d.observe(ctx, in, messages)
+	if err != nil {
+		return proposal{}, err
+	}
 	some := *in
 	some.Messages = make([]sources.Message, len(messages))
 	for i, index := range messages {
 		some.Messages[i] = in.Messages[index]
-		s, err := d.reader.observe(ctx, in, index)
-		if fault, ok := errors.AsType[*outage](err); ok {
-			return proposal{}, fault.err
-		} else if err == nil {
-			seen.merge(s, false)
-		}
 	}
-	fields, err := d.extended(seen)
+	fields, err := d.extended(merged(shapes))
 	for err == nil {
 		var out Result
 		if err = d.prepareTrial(fields); err != nil {
@@ -120,6 +128,30 @@ func (d *Decoder) propose(ctx context.Context, in *sources.Batch, messages []int
 		return p, nil
 	}
 	return proposal{bad: []Bad{newBad(messages[0], err)}}, nil
+}
+
+// observe returns each message's shape, which is empty for one that cannot be read.
+func (d *Decoder) observe(ctx context.Context, in *sources.Batch, messages []int) ([]*shape, error) {
+	shapes := make([]*shape, len(messages))
+	for i, index := range messages {
+		s, err := d.reader.observe(ctx, in, index)
+		if fault, ok := errors.AsType[*outage](err); ok {
+			return nil, fault.err
+		} else if err != nil {
+			s = &shape{}
+		}
+		shapes[i] = s
+	}
+	return shapes, nil
+}
+
+// merged joins shapes. In a conflict the earlier one wins.
+func merged(shapes []*shape) *shape {
+	all := &shape{}
+	for _, s := range shapes {
+		all.merge(s, false)
+	}
+	return all
 }
 
 // extended returns the table's fields and the new ones that s has.

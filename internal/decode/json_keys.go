@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math/bits"
 )
@@ -37,18 +38,51 @@ const (
 	maxKeyLength = 512
 )
 
+// headOf returns the first 16 bytes of b, padded with zeros.
+func headOf(b []byte) [2]uint64 {
+	var padded [16]byte
+	copy(padded[:], b)
+	return [2]uint64{binary.LittleEndian.Uint64(padded[:]), binary.LittleEndian.Uint64(padded[8:])}
+}
+
+// masks holds, for each length up to 16, the bits of a head that are in use.
+var masks = func() (all [17][2]uint64) {
+	for n := range all {
+		all[n] = headOf(bytes.Repeat([]byte{0xFF}, n))
+	}
+	return all
+}()
+
+func hashHead(low, high uint64) uint64 { return mix(mix(low) ^ high) }
+
 func hashKey(b []byte) uint64 {
-	h := uint64(len(b))
-	if len(b) < 8 {
-		for _, c := range b {
-			h = h<<8 | uint64(c)
+	head := headOf(b)
+	h := hashHead(head[0], head[1])
+	for i := 16; i < len(b); i += 8 {
+		h = mix(h ^ binary.LittleEndian.Uint64(b[min(i, len(b)-8):]))
+	}
+	return h
+}
+
+// findShort finds the key whose opening quote is at b[i], if it has at most 16 bytes and no escape.
+// It hardly branches, since it serves producers whose keys come in no order.
+func (t *keyTable) findShort(b []byte, i int) *key {
+	if i+17 > len(b) || len(t.slots) == 0 {
+		return nil
+	}
+	w := b[i : i+17 : i+17]
+	first, second := bits.TrailingZeros64(stops(binary.LittleEndian.Uint64(w[1:]))), bits.TrailingZeros64(stops(binary.LittleEndian.Uint64(w[9:])))
+	length := (first+second&-(first>>6))>>3 + 2
+	if length > 16 {
+		return nil
+	}
+	low, high := binary.LittleEndian.Uint64(w)&masks[length][0], binary.LittleEndian.Uint64(w[8:])&masks[length][1]
+	for slot := hashHead(low, high); ; slot++ {
+		k := t.slots[slot&uint64(len(t.slots)-1)]
+		if k == nil || k.head[0] == low && k.head[1] == high && len(k.spelling) == length {
+			return k
 		}
-		return mix(h)
 	}
-	for i := 0; i+8 < len(b); i += 8 {
-		h = mix(h ^ binary.LittleEndian.Uint64(b[i:]))
-	}
-	return mix(h ^ binary.LittleEndian.Uint64(b[len(b)-8:]))
 }
 
 func mix(h uint64) uint64 {
@@ -69,12 +103,8 @@ func (t *keyTable) find(spelling []byte, hash uint64) *key {
 }
 
 func (t *keyTable) add(spelling []byte, hash uint64, found match) *key {
-	k := &key{spelling: string(spelling), hash: hash, match: found}
-	for i, c := range spelling[:min(len(spelling), 16)] {
-		k.head[i/8] |= uint64(c) << (i % 8 * 8)
-		k.mask[i/8] |= 0xFF << (i % 8 * 8)
-	}
-	if t.count++; t.count*4 > len(t.slots) {
+	k := &key{head: headOf(spelling), mask: masks[min(len(spelling), 16)], spelling: string(spelling), hash: hash, match: found}
+	if t.count++; t.count*8 > len(t.slots) {
 		old := t.slots
 		t.slots = make([]*key, max(32, 2*len(old)))
 		for _, other := range old {
@@ -97,6 +127,10 @@ func (t *keyTable) place(k *key) {
 
 // key reads the name at b[i], which did not follow previous the last time.
 func (r *jsonReader) key(o *object, previous *key, b []byte, i int) (*key, int) {
+	if k := o.keys.findShort(b, i); k != nil {
+		previous.next = k
+		return k, i + len(k.spelling)
+	}
 	name, end := r.text(b, i)
 	if end == failed {
 		return nil, failed

@@ -81,7 +81,7 @@ func run(b []byte, i int) (end int, wide bool) { return runPortable(b, i) }
 // text reads the string whose opening quote is at b[i]. The result lasts until the next call.
 func (s *scanner) text(b []byte, i int) ([]byte, int) {
 	end, wide := run(b, i+1)
-	if end < len(b) && b[end] == '"' && (!wide || utf8.Valid(b[i+1:end])) {
+	if end < len(b) && b[end] == '"' && (!wide || validUTF8(b[i+1:end])) {
 		return b[i+1 : end], end + 1
 	}
 	s.buf, end = s.appendText(s.buf[:0], b, i+1, end, wide)
@@ -107,7 +107,7 @@ func (s *scanner) appendText(dst, b []byte, start, end int, wide bool) ([]byte, 
 		end, more = run(b, i)
 		wide = wide || more
 	}
-	if wide && !utf8.Valid(b[start:end]) {
+	if wide && !validUTF8(b[start:end]) {
 		return dst, s.fail(fmt.Errorf("at byte %d: %w", start, value.ErrUTF8))
 	}
 	return dst, end + 1

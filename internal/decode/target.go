@@ -142,33 +142,35 @@ func padOwn(c *record.Column, n int) {
 	if missing <= 0 {
 		return
 	}
-	c.Nulls = appendRun(c.Nulls, true, missing)
+	addRun(&c.Nulls, true, missing)
 	switch c.Layout {
 	case record.LayoutWide:
-		c.Aux = append(c.Aux, make([]int64, missing)...)
+		addRun(&c.Aux, 0, missing)
 		fallthrough
 	case record.LayoutInt:
-		c.Ints = append(c.Ints, make([]int64, missing)...)
+		addRun(&c.Ints, 0, missing)
 	case record.LayoutFloat:
-		c.Floats = append(c.Floats, make([]float64, missing)...)
+		addRun(&c.Floats, 0, missing)
 	case record.LayoutBytes, record.LayoutList:
-		c.Offsets = appendRun(c.Offsets, c.Offsets[len(c.Offsets)-1], missing)
+		addRun(&c.Offsets, c.Offsets[len(c.Offsets)-1], missing)
 	case record.LayoutStruct:
 	}
 }
 
-func appendRun[T any](s []T, v T, n int) []T {
-	start := len(s)
-	s = slices.Grow(s, n)[:start+n]
-	run := s[start:]
-	for len(run) >= 8 {
-		run[0], run[1], run[2], run[3], run[4], run[5], run[6], run[7] = v, v, v, v, v, v, v, v
-		run = run[8:]
+// addRun appends n copies of v. It writes whole blocks, since a loop that ends after a different
+// count each time costs more than the spare writes do.
+func addRun[T any](s *[]T, v T, n int) {
+	const block = 16
+	start := len(*s)
+	if cap(*s)-start < n+block {
+		*s = slices.Grow(*s, n+block)
 	}
-	for i := range run {
-		run[i] = v
+	*s = (*s)[:start+n]
+	for i := start; i < start+n; i += block {
+		b := (*[block]T)((*s)[i : i+block])
+		b[0], b[1], b[2], b[3], b[4], b[5], b[6], b[7] = v, v, v, v, v, v, v, v
+		b[8], b[9], b[10], b[11], b[12], b[13], b[14], b[15] = v, v, v, v, v, v, v, v
 	}
-	return s
 }
 
 // pad adds all the nulls that c lacks, at every depth, to have n rows.

@@ -1,6 +1,7 @@
 package decode_test
 
 import (
+	"reflect"
 	"syscall"
 	"testing"
 
@@ -11,10 +12,13 @@ import (
 
 func workloadBatch(w *workload.Workload, from, n int) (in *sources.Batch, size int) {
 	in = &sources.Batch{}
+	var data []byte
 	for i := range n {
-		in.Messages = append(in.Messages, sources.Message{Value: w.AppendRecord(nil, int64(from+i))})
-		size += len(in.Messages[i].Value)
+		start := len(data)
+		data = w.AppendRecord(data, int64(from+i))
+		in.Messages = append(in.Messages, sources.Message{Value: data[start:]})
 	}
+	size = len(data)
 	return in, size
 }
 
@@ -29,11 +33,12 @@ func TestWorkloadsDecodeExactlyWithoutAllocating(t *testing.T) {
 			w, opts := workloadOptions(variant)
 			in, _ := workloadBatch(w, 0, 300)
 			out := run(t, opts, in, 0)
-			want := make([]string, len(in.Messages))
-			for i := range want {
-				want[i] = string(w.AppendRow(nil, int64(i)))
+			got := outcomes(out, 0)
+			for i := range in.Messages {
+				if want := w.AppendRow(nil, int64(i)); !reflect.DeepEqual(parseJSON(t, want), parseJSON(t, []byte(got[i]))) {
+					t.Fatalf("got  %s\nwant %s", got[i], want)
+				}
 			}
-			compare(t, want, outcomes(out, 0))
 			opts.Evolve, opts.Where = true, "id > 0"
 			checkNoAllocation(t, opts, in)
 		})

@@ -13,7 +13,7 @@ import (
 
 // Input is what a name stands for.
 type Input struct {
-	Column int // its place in the columns given to Evaluator.Append
+	Column int // its place in the columns given to Evaluator.Fill
 	Type   *record.Type
 	// Untyped marks a record's field that no column stores. It is held as text.
 	Untyped bool
@@ -41,6 +41,9 @@ type node struct {
 	typ     *record.Type
 	untyped bool
 	eval    func(columns []record.Column, row int) (record.Value, error)
+	column  *int // set if the node only reads that column
+	// fill, if not nil, is eval for all rows at once, where none can fail.
+	fill func(dst *record.Column, columns []record.Column)
 }
 
 func stringType() *record.Type { return &record.Type{Kind: record.VarChar, Length: record.MaxLength} }
@@ -71,17 +74,24 @@ func (e *Expr) Bind(env Env) (*Evaluator, error) {
 // Type returns the type of the column that ev fills, without NOT NULL.
 func (ev *Evaluator) Type() record.Type { return ev.result }
 
-// Append adds to dst the value for one row of columns. After an error dst is as it was.
-func (ev *Evaluator) Append(dst *record.Column, columns []record.Column, row int) error {
-	v, err := ev.root.eval(columns, row)
-	switch {
-	case err != nil:
-		return err
-	case ev.direct:
-		dst.AppendValue(v)
-		return nil
-	default:
-		return ev.conv.Value(dst, ev.root.typ, v)
+// Fill appends to dst the value for each of the rows of columns. Where there is none, it appends
+// null and calls fail.
+func (ev *Evaluator) Fill(dst *record.Column, columns []record.Column, rows int, fail func(row int, err error)) {
+	if ev.direct && ev.root.fill != nil {
+		ev.root.fill(dst, columns)
+		return
+	}
+	for row := range rows {
+		v, err := ev.root.eval(columns, row)
+		if err == nil && ev.direct {
+			dst.AppendValue(v)
+		} else if err == nil {
+			err = ev.conv.Value(dst, ev.root.typ, v)
+		}
+		if err != nil {
+			dst.AppendNull()
+			fail(row, err)
+		}
 	}
 }
 
@@ -150,7 +160,7 @@ func (b *binder) input(name string) (node, error) {
 	}
 	typ, index := *in.Type, in.Column
 	typ.NotNull = false
-	return node{&typ, in.Untyped, func(columns []record.Column, row int) (record.Value, error) {
+	return node{typ: &typ, untyped: in.Untyped, column: &index, eval: func(columns []record.Column, row int) (record.Value, error) {
 		return columns[index].Value(row), nil
 	}}, nil
 }

@@ -58,7 +58,7 @@ func (b *binder) coalesce(e *Expr, meant *record.Type) (node, error) {
 			return node{}, err
 		}
 	}
-	return node{common, untyped, func(columns []record.Column, row int) (record.Value, error) {
+	return node{typ: common, untyped: untyped, eval: func(columns []record.Column, row int) (record.Value, error) {
 		for _, arg := range args {
 			if v, err := arg.eval(columns, row); err != nil || v.Valid {
 				return v, err

@@ -86,7 +86,11 @@ func (b *binder) dateFormat(e *Expr) (node, error) {
 		return node{}, errors.New("a TIME has no date")
 	}
 	f := &formatter{arg: arg, pattern: pattern, step: pattern.Step(), zone: value.NewZone(b.zone)}
-	return node{typ: stringType(), eval: f.eval}, nil
+	n := node{typ: stringType(), eval: f.eval}
+	if arg.column != nil && f.step > 0 && (arg.typ.Kind == record.Timestamp || arg.typ.Kind == record.TimestampLTZ) {
+		n.fill = f.fill
+	}
+	return n, nil
 }
 
 // formatter remembers the text of recent days, hours, minutes or seconds, whichever the pattern shows.
@@ -107,7 +111,27 @@ func (f *formatter) eval(columns []record.Column, row int) (record.Value, error)
 	if err != nil || !v.Valid {
 		return record.Value{}, err
 	}
-	m := value.MomentOf(f.arg.typ, v, &f.zone)
+	return text(f.format(value.MomentOf(f.arg.typ, v, &f.zone))), nil
+}
+
+// fill formats a column of timestamps, with a pattern that shows no fraction.
+func (f *formatter) fill(dst *record.Column, columns []record.Column) {
+	src, zoned := &columns[*f.arg.column], f.arg.typ.Kind == record.TimestampLTZ
+	for row, micros := range src.Ints {
+		if src.Nulls[row] {
+			dst.AppendNull()
+			continue
+		}
+		m := value.Moment{Seconds: value.FloorDiv(micros, 1e6)}
+		if zoned {
+			offset := f.zone.Offset(m.Seconds)
+			m.Seconds, m.Offset = m.Seconds+offset, int32(offset)
+		}
+		dst.AppendBytes(f.format(m))
+	}
+}
+
+func (f *formatter) format(m value.Moment) []byte {
 	var period int64
 	if f.step > 0 {
 		period = value.FloorDiv(m.Seconds, f.step)
@@ -116,5 +140,5 @@ func (f *formatter) eval(columns []record.Column, row int) (record.Value, error)
 	if f.step == 0 || slot.text == nil || slot.period != period || slot.offset != m.Offset {
 		slot.period, slot.offset, slot.text = period, m.Offset, f.pattern.Append(slot.text[:0], m)
 	}
-	return record.Value{Valid: true, Bytes: slot.text}, nil
+	return slot.text
 }
