@@ -1,0 +1,117 @@
+package scan
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"math"
+	"slices"
+
+	"ingestd/record"
+	"ingestd/table"
+)
+
+// Read yields the matching rows of one of the plan's splits, in the file's order. It does not apply
+// the limit. A batch is not empty, is read only, and lasts until the next one.
+func (p *Plan) Read(ctx context.Context, s *Split) iter.Seq2[*record.Batch, error] {
+	return sequence(func(emit func(*record.Batch) error) error {
+		return p.read(ctx, s, math.MaxInt64, emit)
+	})
+}
+
+func (p *Plan) read(ctx context.Context, s *Split, limit int64, emit func(*record.Batch) error) error {
+	fields := p.Fields()
+	shared, copied := record.NewBatch(fields), record.NewBatch(fields)
+	return p.eachRun(ctx, s, p.query.output, limit, func(all *record.Batch, length int, rows []int32) error {
+		if len(rows) == length {
+			for i, c := range p.query.output {
+				shared.Columns[i] = all.Columns[c]
+			}
+			return emit(shared)
+		}
+		copied.Truncate(0)
+		for i, c := range p.query.output {
+			copied.Columns[i].AppendRows(&all.Columns[c], rows)
+		}
+		return emit(copied)
+	})
+}
+
+func (p *Plan) limit() int64 {
+	if p.opts.Limit > 0 {
+		return p.opts.Limit
+	}
+	return math.MaxInt64
+}
+
+// Batches reads the splits one after the other, up to the limit. Its batches are as those of Read.
+func (p *Plan) Batches(ctx context.Context) iter.Seq2[*record.Batch, error] {
+	return sequence(func(emit func(*record.Batch) error) error {
+		left := p.limit()
+		for s, err := range p.Splits(ctx) {
+			if err == nil {
+				err = p.read(ctx, s, left, func(b *record.Batch) error {
+					left -= int64(b.Len())
+					return emit(b)
+				})
+			}
+			if err != nil || left == 0 {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// Count returns the number of matching rows, up to the limit. It opens only the files whose
+// metadata cannot tell.
+func (p *Plan) Count(ctx context.Context) (int64, error) {
+	var count int64
+	for s, err := range p.Splits(ctx) {
+		if err == nil && s.Rows < 0 {
+			err = p.eachRun(ctx, s, nil, p.limit()-count, func(_ *record.Batch, _ int, rows []int32) error {
+				count += int64(len(rows))
+				return nil
+			})
+		}
+		if err != nil {
+			return 0, err
+		}
+		if count += max(s.Rows, 0); count >= p.limit() {
+			break
+		}
+	}
+	return min(count, p.limit()), nil
+}
+
+// ReadEntries reads the given files of t, in its schema, whether or not a snapshot holds them. They
+// are read in the order given, except that fixed buckets and data evolution impose their own. With
+// data evolution, give all the files that hold the same rows.
+//
+// The deletion vectors of snapshot are applied; nil applies none. No other branch is read, no tag
+// is made, and opts.Snapshot, Tag and Limit are not used. Its batches are as those of Plan.Read.
+func ReadEntries(ctx context.Context, t *table.Table, snapshot *table.Snapshot, entries []table.Entry, opts Options) iter.Seq2[*record.Batch, error] {
+	return sequence(func(emit func(*record.Batch) error) error {
+		if err := t.CheckRead(); err != nil {
+			return err
+		}
+		for i := range entries {
+			if f := &entries[i].File; f.SchemaID > t.Schema().ID {
+				return fmt.Errorf("%s has schema %d, which is newer than the one that %s was loaded with; load it again", f.Name, f.SchemaID, t.Identifier())
+			}
+			if entries[i].Deleted {
+				return errors.New("scan: ReadEntries was given an entry that deletes its file")
+			}
+		}
+		p, err := newPlan(t, snapshot, t.Schema(), opts)
+		if err != nil {
+			return err
+		}
+		planner := newPlanner(p, p.main, nil, func(s *Split) error { return p.read(ctx, s, math.MaxInt64, emit) })
+		if planner.vectors, err = p.main.deletionVectors(ctx); err != nil {
+			return err
+		}
+		return planner.offerAll(ctx, slices.Clone(entries))
+	})
+}
