@@ -2,10 +2,8 @@ package fileio
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
-	"strings"
 	"sync"
 	"time"
 
@@ -106,60 +104,4 @@ func (r *remote) abortUpload(ctx context.Context, path object.Path, id string) e
 		}
 		return nil
 	})
-}
-
-// Upload is a multipart upload that is not finished. Its parts are billed, but no listing shows them.
-type Upload struct {
-	Path    string
-	ID      string
-	Started time.Time
-}
-
-// UploadCleaner is a Store that can find and drop what killed writers left.
-type UploadCleaner interface {
-	// Uploads lists the unfinished uploads below dir, those still running included. Local disk has none.
-	Uploads(ctx context.Context, dir string) ([]Upload, error)
-	// AbortUpload drops an upload and its parts. One that is gone is no error.
-	AbortUpload(ctx context.Context, upload Upload) error
-}
-
-func (m *mux) Uploads(ctx context.Context, dir string) ([]Upload, error) {
-	if _, ok := object.Split(dir); !ok {
-		return nil, nil
-	}
-	p, err := locate(dir)
-	if err != nil {
-		return nil, err
-	}
-	var all []Upload
-	for next := new(object.Upload); next != nil; {
-		var page []object.Upload
-		after := *next
-		if err := m.remote.do(ctx, request{op: OpList, path: p}, func(ctx context.Context, a *attempt) (err error) {
-			page, next, err = a.ListUploads(ctx, p.Prefix(), after)
-			if hasCode(err, "NoSuchUpload") { // some servers' way to say none
-				return nil
-			}
-			if next != nil && *next == after {
-				return errors.New("the listing is cut short, with no way to go on")
-			}
-			return err
-		}); err != nil {
-			return nil, err
-		}
-		for _, u := range page {
-			if name, ok := strings.CutPrefix(u.Key, p.Prefix()); ok {
-				all = append(all, Upload{Path: Join(dir, name), ID: u.ID, Started: u.Started})
-			}
-		}
-	}
-	return all, nil
-}
-
-func (m *mux) AbortUpload(ctx context.Context, upload Upload) error {
-	p, err := locateFile(upload.Path)
-	if err != nil {
-		return err
-	}
-	return m.remote.abortUpload(ctx, p, upload.ID)
 }
