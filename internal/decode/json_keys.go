@@ -10,6 +10,7 @@ import (
 type key struct {
 	head, mask [2]uint64 // the first 16 bytes
 	next       *key      // the key that last followed this one
+	only       *target   // if storing the value there is all there is to do
 	spelling   string
 	hash       uint64
 	match
@@ -64,18 +65,9 @@ func hashKey(b []byte) uint64 {
 	return h
 }
 
-// findShort finds the key whose opening quote is at b[i], if it has at most 16 bytes and no escape.
-// It hardly branches, since it serves producers whose keys come in no order.
-func (t *keyTable) findShort(b []byte, i int) *key {
-	if i+17 > len(b) || len(t.slots) == 0 {
-		return nil
-	}
-	w := b[i : i+17 : i+17]
-	first, second := bits.TrailingZeros64(stops(binary.LittleEndian.Uint64(w[1:]))), bits.TrailingZeros64(stops(binary.LittleEndian.Uint64(w[9:])))
-	length := (first+second&-(first>>6))>>3 + 2
-	if length > 16 {
-		return nil
-	}
+// findShort finds a key by the first length of the 16 bytes in w. It hardly branches, since it
+// serves producers whose keys come in no order.
+func (t *keyTable) findShort(w []byte, length int) *key {
 	low, high := binary.LittleEndian.Uint64(w)&masks[length][0], binary.LittleEndian.Uint64(w[8:])&masks[length][1]
 	for slot := hashHead(low, high); ; slot++ {
 		k := t.slots[slot&uint64(len(t.slots)-1)]
@@ -104,6 +96,9 @@ func (t *keyTable) find(spelling []byte, hash uint64) *key {
 
 func (t *keyTable) add(spelling []byte, hash uint64, found match) *key {
 	k := &key{head: headOf(spelling), mask: masks[min(len(spelling), 16)], spelling: string(spelling), hash: hash, match: found}
+	if found.member != nil && !found.grows {
+		k.only = found.member.only
+	}
 	if t.count++; t.count*8 > len(t.slots) {
 		old := t.slots
 		t.slots = make([]*key, max(32, 2*len(old)))
@@ -127,9 +122,11 @@ func (t *keyTable) place(k *key) {
 
 // key reads the name at b[i], which did not follow previous the last time.
 func (r *jsonReader) key(o *object, previous *key, b []byte, i int) (*key, int) {
-	if k := o.keys.findShort(b, i); k != nil {
-		previous.next = k
-		return k, i + len(k.spelling)
+	if length := r.nextStop(i+1) + 1 - i; length <= 16 && i+16 <= len(b) && len(o.keys.slots) > 0 {
+		if k := o.keys.findShort(b[i:i+16], length); k != nil {
+			previous.next = k
+			return k, i + length
+		}
 	}
 	name, end := r.text(b, i)
 	if end == failed {

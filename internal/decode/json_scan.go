@@ -1,21 +1,21 @@
 package decode
 
 import (
-	"encoding/binary"
 	"fmt"
-	"math/bits"
 	"unicode/utf16"
 	"unicode/utf8"
 
 	"ingestd/internal/base/value"
 )
 
-// scanner reads strict JSON (RFC 8259, in valid UTF-8). Its methods take a position in the message
-// and return the one after what they read, or failed, having set err.
+// scanner reads strict JSON (RFC 8259, in valid UTF-8). After index, its methods take a position
+// in the message and return the one after what they read, or failed, having set err.
 type scanner struct {
 	err      error
 	maxDepth int
 	buf      []byte // the last text that had escapes
+	stops    []byte // a bit for each byte of the message; see index
+	invalid  bool   // the message is not all UTF-8
 }
 
 const failed = -1
@@ -46,71 +46,43 @@ func token(b []byte, i int) (byte, int) {
 	return 0, i
 }
 
-const (
-	lowBits  = 0x0101010101010101
-	highBits = 0x8080808080808080
-)
-
-// stops marks the first byte of w that is a quote, a backslash or a control character. It may
-// mark later bytes wrongly.
-func stops(w uint64) uint64 {
-	// With bit 1 flipped, a quote and the controls are just the bytes below 0x21.
-	quotes, backslashes := (w^lowBits*0x02)-lowBits*0x21, (w^lowBits*'\\')-lowBits
-	return (quotes | backslashes) &^ w & highBits
-}
-
-// runPortable returns where text from i first needs attention, and whether any byte before that
-// may be outside ASCII.
-func runPortable(b []byte, i int) (end int, wide bool) {
-	var seen uint64
-	for ; i+8 <= len(b); i += 8 {
-		w := binary.LittleEndian.Uint64(b[i:])
-		if marks := stops(w); marks != 0 {
-			return i + bits.TrailingZeros64(marks)>>3, (seen|w&(marks^(marks-1)))&highBits != 0
-		}
-		seen |= w
-	}
-	for ; i < len(b) && b[i] != '"' && b[i] != '\\' && b[i] >= ' '; i++ {
-		seen |= uint64(b[i])
-	}
-	return i, seen&highBits != 0
-}
-
-func run(b []byte, i int) (end int, wide bool) { return runPortable(b, i) }
-
 // text reads the string whose opening quote is at b[i]. The result lasts until the next call.
 func (s *scanner) text(b []byte, i int) ([]byte, int) {
-	end, wide := run(b, i+1)
-	if end < len(b) && b[end] == '"' && (!wide || validUTF8(b[i+1:end])) {
+	end := s.nextStop(i + 1)
+	if s.plain(b, end) {
 		return b[i+1 : end], end + 1
 	}
-	s.buf, end = s.appendText(s.buf[:0], b, i+1, end, wide)
+	s.buf, end = s.appendText(s.buf[:0], b, i+1)
 	return s.buf, end
 }
 
-// appendText unescapes the string that starts at b[start], given the result of its first run.
-func (s *scanner) appendText(dst, b []byte, start, end int, wide bool) ([]byte, int) {
+// plain reports whether a text whose first stop is at b[end] ends there, and needs no more checks.
+func (s *scanner) plain(b []byte, end int) bool {
+	return uint(end) < uint(len(b)) && b[end] == '"' && !s.invalid
+}
+
+// appendText unescapes the string that starts at b[start], after its opening quote.
+func (s *scanner) appendText(dst, b []byte, start int) ([]byte, int) {
 	for i := start; ; {
-		dst = append(dst, b[i:end]...)
-		if end == len(b) || b[end] < ' ' {
+		end := s.nextStop(i)
+		if end > i {
+			dst = append(dst, b[i:end]...)
+		}
+		switch {
+		case end == len(b) || b[end] < ' ':
 			return dst, s.unexpected(b, end, "text with its control characters escaped, or a closing quote")
-		}
-		if b[end] == '"' {
-			break
-		}
-		for i = end; i < len(b) && b[i] == '\\'; {
-			if dst, i = s.appendEscape(dst, b, i); i == failed {
+		case b[end] == '"' && s.invalid && !utf8.Valid(b[start:end]):
+			return dst, s.fail(fmt.Errorf("at byte %d: %w", start, value.ErrUTF8))
+		case b[end] == '"':
+			return dst, end + 1
+		case end+1 < len(b) && unescaped[b[end+1]] != 0:
+			dst, i = append(dst, unescaped[b[end+1]]), end+2
+		default:
+			if dst, i = s.appendRune(dst, b, end); i == failed {
 				return dst, failed
 			}
 		}
-		var more bool
-		end, more = run(b, i)
-		wide = wide || more
 	}
-	if wide && !validUTF8(b[start:end]) {
-		return dst, s.fail(fmt.Errorf("at byte %d: %w", start, value.ErrUTF8))
-	}
-	return dst, end + 1
 }
 
 var (
@@ -121,10 +93,8 @@ var (
 	}
 )
 
-func (s *scanner) appendEscape(dst, b []byte, i int) ([]byte, int) {
-	if i+1 < len(b) && unescaped[b[i+1]] != 0 {
-		return append(dst, unescaped[b[i+1]]), i + 2
-	}
+// appendRune reads the \u escape at b[i], or the pair of them.
+func (s *scanner) appendRune(dst, b []byte, i int) ([]byte, int) {
 	r := codeUnit(b, i)
 	switch {
 	case r < 0:
@@ -238,13 +208,14 @@ func (s *scanner) closing(b []byte, i int, found, want byte) int {
 	return s.unexpected(b, i, "a comma or a "+string(want))
 }
 
-// hasValue reports whether valid JSON holds anything but null and empty texts, arrays and objects.
-func (s *scanner) hasValue(b []byte) bool {
-	for i := 0; i < len(b); i++ {
+// hasValue reports whether the valid JSON in b[from:to] holds anything but null and empty texts,
+// arrays and objects.
+func (s *scanner) hasValue(b []byte, from, to int) bool {
+	for i := from; i < to; i++ {
 		switch c := b[i]; {
 		case c == '"':
 			text, end := s.text(b, i)
-			if next, _ := token(b, end); next != ':' && len(text) > 0 {
+			if next, _ := token(b, end); (end == to || next != ':') && len(text) > 0 {
 				return true
 			}
 			i = end - 1

@@ -11,8 +11,8 @@ import (
 )
 
 func (r *jsonReader) observe(_ context.Context, in *sources.Batch, index int) (*shape, error) {
-	b, s := in.Messages[index].Value, &shape{}
-	start := r.jsonStart(b)
+	b, start := r.open(in.Messages[index].Value)
+	s := &shape{}
 	if start == failed || !r.whole(b, r.shapeOf(s, b, start, 0)) {
 		return nil, r.err
 	}

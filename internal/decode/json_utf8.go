@@ -1,5 +1,7 @@
 package decode
 
+import "encoding/binary"
+
 // The states of a UTF-8 check. Each is the shift that finds its successor in a byte's transitions.
 const (
 	utf8Invalid = 6 * iota
@@ -40,15 +42,23 @@ var utf8Transitions = func() (table [256]uint64) {
 	return table
 }()
 
-// validUTF8 is utf8.Valid without a branch on each character, which makes it several times as
-// fast on text that mixes characters of different lengths.
+// validUTF8 is utf8.Valid without a branch on each character, which makes it
+// faster on text that mixes characters of different lengths.
 func validUTF8(b []byte) bool {
 	t, state := &utf8Transitions, uint64(utf8Ready)
-	for ; len(b) >= 8; b = b[8:] {
-		state = t[b[1]] >> (t[b[0]] >> (state & 63) & 63)
-		state = t[b[3]] >> (t[b[2]] >> (state & 63) & 63)
-		state = t[b[5]] >> (t[b[4]] >> (state & 63) & 63)
-		state = t[b[7]] >> (t[b[6]] >> (state & 63) & 63)
+	for ; len(b) >= blockSize; b = b[blockSize:] {
+		words := binary.LittleEndian.Uint64(b) | binary.LittleEndian.Uint64(b[8:]) |
+			binary.LittleEndian.Uint64(b[16:]) | binary.LittleEndian.Uint64(b[24:])
+		if words&highBits == 0 {
+			state = t[0] >> (state & 63)
+			continue
+		}
+		for w := b[:blockSize]; len(w) >= 8; w = w[8:] {
+			state = t[w[1]] >> (t[w[0]] >> (state & 63) & 63)
+			state = t[w[3]] >> (t[w[2]] >> (state & 63) & 63)
+			state = t[w[5]] >> (t[w[4]] >> (state & 63) & 63)
+			state = t[w[7]] >> (t[w[6]] >> (state & 63) & 63)
+		}
 	}
 	for _, c := range b {
 		state = t[c] >> (state & 63)

@@ -5,6 +5,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"ingestd/internal/decode"
 	"ingestd/loadtest/workload"
 	"ingestd/sources"
@@ -77,10 +79,24 @@ func BenchmarkJSON(b *testing.B) {
 	b.Run("one-percent-bad", func(b *testing.B) { benchmark(b, workload.Events, true) })
 }
 
+// BenchmarkYardstick only validates the events with jsontext. Machines drift, so judge BenchmarkJSON against it.
+func BenchmarkYardstick(b *testing.B) {
+	w, _ := workloadOptions(workload.Events)
+	in, size := workloadBatch(w, 0, batchSize)
+	measure(b, size, func(int) {
+		for i := range in.Messages {
+			if !jsontext.Value(in.Messages[i].Value).IsValid(jsontext.AllowDuplicateNames(true)) {
+				b.Fatal("a record is not valid")
+			}
+		}
+	})
+}
+
+const batchSize = 2000
+
 // benchmark goes round more records than a branch predictor can learn.
 func benchmark(b *testing.B, variant workload.Variant, spoil bool) {
 	b.Helper()
-	const batchSize = 2000
 	w, opts := workloadOptions(variant)
 	var batches [10]*sources.Batch
 	var size int
@@ -93,11 +109,18 @@ func benchmark(b *testing.B, variant workload.Variant, spoil bool) {
 	}
 	d := newDecoder(b, opts)
 	var out decode.Result
-	start, rounds := cpuSeconds(b), 0
-	for b.Loop() {
-		if err := d.Decode(b.Context(), batches[rounds%len(batches)], 0, &out); err != nil {
+	measure(b, size, func(round int) {
+		if err := d.Decode(b.Context(), batches[round%len(batches)], 0, &out); err != nil {
 			b.Fatal(err)
 		}
+	})
+}
+
+func measure(b *testing.B, size int, oneBatch func(round int)) {
+	b.Helper()
+	start, rounds := cpuSeconds(b), 0
+	for b.Loop() {
+		oneBatch(rounds)
 		rounds++
 	}
 	spent := cpuSeconds(b) - start
