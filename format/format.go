@@ -54,7 +54,10 @@ type ReaderFactory func(in Input, opts ReaderOptions) (Reader, error)
 type ReaderOptions struct {
 	// Fields, one or more, have the names and types that the file was written with. A column or a
 	// Row's member that the file lacks reads as null.
-	Fields       []record.Field
+	Fields []record.Field
+	// FileFields are all the file's columns in order, for formats that do not name their own, such
+	// as CSV. Nil stands for Fields.
+	FileFields   []record.Field
 	Compression  string // for formats that do not name their own, such as CSV
 	TablePath    string
 	TableOptions map[string]string

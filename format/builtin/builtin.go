@@ -4,6 +4,7 @@ package builtin
 import (
 	"ingestd/format"
 	"ingestd/format/parquet"
+	"ingestd/format/text"
 )
 
 type implementation struct {
@@ -18,6 +19,8 @@ type provider map[string]implementation
 func Provider() format.Provider {
 	return provider{
 		"parquet": {parquet.NewReader, parquet.NewWriter, parquet.Validate},
+		"csv":     {text.NewCSVReader, text.NewCSVWriter, text.ValidateCSV},
+		"json":    {text.NewJSONReader, text.NewJSONWriter, text.ValidateJSON},
 	}
 }
 

@@ -12,3 +12,16 @@ func TestParquetConforms(t *testing.T) {
 		Provider: builtin.Provider(), Format: "parquet", Compressions: []string{"zstd", "snappy", "gzip", "lz4", "none"},
 	})
 }
+
+func TestTextFormatsConform(t *testing.T) {
+	for _, name := range []string{"csv", "json"} {
+		t.Run(name, func(t *testing.T) {
+			formattest.Run(t, formattest.Config{
+				Provider: builtin.Provider(), Format: name, Compressions: []string{"none", "gzip", "zstd"}, NoTrailer: true,
+				TableOptions: map[string]string{
+					"ingestd.readers-in-utc": "true", "csv.null-literal": "<null>", "csv.line-delimiter": "\x1e", "csv.include-header": "true",
+				},
+			})
+		})
+	}
+}

@@ -24,17 +24,14 @@ type Config struct {
 	// Supports says whether columns of a type are tested. By default those are tested that the
 	// provider's validator accepts, or all if it has none.
 	Supports func(t record.Type) bool
-	// Adjust, if set, returns a random batch without the values that the format refuses.
-	Adjust func(b *record.Batch) *record.Batch
 	// MinYear and MaxYear limit dates and timestamps. They are 1 and 9999 by default.
 	MinYear, MaxYear int
 
-	// Positional is for a format such as CSV, whose files do not name their columns and so are
-	// read with exactly the fields that they were written with.
-	Positional bool
 	// NoTrailer is for a format in which a file cut short may still be a valid one.
 	NoTrailer bool
 }
+
+const tablePath = "/warehouse/db.db/t"
 
 type suite struct {
 	Config
@@ -70,11 +67,15 @@ func Run(t *testing.T, config Config) {
 }
 
 func (s *suite) writerOptions(fields []record.Field, compression string) format.WriterOptions {
-	return format.WriterOptions{Fields: fields, Compression: compression, TablePath: "/warehouse/db.db/t", TableOptions: s.TableOptions}
+	return format.WriterOptions{Fields: fields, Compression: compression, TablePath: tablePath, TableOptions: s.TableOptions}
+}
+
+func (s *suite) readerOptions(fields []record.Field, compression string) format.ReaderOptions {
+	return format.ReaderOptions{Fields: fields, Compression: compression, TablePath: tablePath, TableOptions: s.TableOptions}
 }
 
 func (s *suite) open(in format.Input, fields []record.Field, compression string) (format.Reader, error) {
-	return s.newReader(in, format.ReaderOptions(s.writerOptions(fields, compression)))
+	return s.newReader(in, s.readerOptions(fields, compression))
 }
 
 func (s *suite) generator(seed int) *recordtest.Generator {
@@ -91,9 +92,6 @@ func (s *suite) batch(g *recordtest.Generator, fields []record.Field, rows int) 
 	})
 	if len(fields) == 0 {
 		fields = recordtest.Fields("n BIGINT NOT NULL")
-	}
-	if s.Adjust != nil {
-		return s.Adjust(g.Batch(fields, rows))
 	}
 	return g.Batch(fields, rows)
 }

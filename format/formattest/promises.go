@@ -57,9 +57,6 @@ func (s *suite) aFileMayHaveNoRows(t *testing.T) {
 }
 
 func (s *suite) columnsAreReadByName(t *testing.T) {
-	if s.Positional {
-		t.Skip("the format does not name its columns")
-	}
 	all := s.sample(4, 200)
 	want := record.NewBatch(recordtest.Fields("absent STRING"))
 	want.Columns[0].AppendNulls(all.Len())
@@ -68,7 +65,11 @@ func (s *suite) columnsAreReadByName(t *testing.T) {
 	}
 	file := s.encode(t, all, s.Compressions[0])
 	for _, n := range []int{len(want.Fields), 1} {
-		got, err := s.read(bytes.NewReader(file), want.Fields[:n], s.Compressions[0])
+		opts := s.readerOptions(want.Fields[:n], s.Compressions[0])
+		opts.FileFields = all.Fields
+		r, err := s.newReader(bytes.NewReader(file), opts)
+		check(t, err)
+		got, err := ReadAll(r, opts.Fields)
 		check(t, err)
 		recordtest.Equal(t, &record.Batch{Fields: want.Fields[:n], Columns: want.Columns[:n]}, got)
 	}
