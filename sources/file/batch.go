@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	blockSize   = 512 << 10
-	maxMessages = 4096
+	blockSize      = 512 << 10
+	smallBlockSize = blockSize / 8
+	maxMessages    = 4096
 )
 
 // records cuts one file into batches.
@@ -56,7 +57,7 @@ type pool struct{ blocks, batches sync.Pool }
 // block returns at least size bytes. Only blocks of the usual size are recycled.
 func (p *pool) block(size int) *block {
 	var b *block
-	if size > blockSize/8 && size <= blockSize {
+	if size > smallBlockSize && size <= blockSize {
 		size = blockSize
 		b, _ = p.blocks.Get().(*block)
 	}

@@ -118,8 +118,9 @@ func findHeader(rows []csvRow, named bool) (int, error) {
 	}
 	lone := !slices.ContainsFunc(rows[:at], func(r csvRow) bool { return r.filled > 1 })
 	switch {
-	case at == 0 && !named && rows[0].onlyValues():
-		return 0, damaged("its first row holds values, not names; name the fields in decode.csv.columns")
+	case at == 0 && !named && len(rows) > 1 && rows[0].resembles(rows[1]):
+		return 0, damaged("its first row looks like data, not a header; name the fields in decode.csv.columns, " +
+			"and if that row is a header set decode.csv.header to true")
 	case at == 0 || !rows[at].hasValue() && (lone || slices.ContainsFunc(rows[at+1:], csvRow.hasValue)):
 		return at, nil
 	case named:
@@ -143,8 +144,11 @@ func usualWidth(rows []csvRow) int {
 
 func (r csvRow) hasValue() bool { return slices.ContainsFunc(r.cells, valueCell.MatchString) }
 
-func (r csvRow) onlyValues() bool {
-	return !slices.ContainsFunc(r.cells, func(c string) bool { return c != "" && !valueCell.MatchString(c) })
+// resembles reports whether two rows have values, and in the same places.
+func (r csvRow) resembles(other csvRow) bool {
+	return r.hasValue() && slices.EqualFunc(r.cells, other.cells, func(a, b string) bool {
+		return a == "" || b == "" || valueCell.MatchString(a) == valueCell.MatchString(b)
+	})
 }
 
 func allHaveValues(rows []csvRow) bool {

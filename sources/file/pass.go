@@ -88,25 +88,6 @@ func (p *pass) start(opened fileio.File) error {
 	return err
 }
 
-// recognize finds out whether a new file is one that was read and then renamed: it has the size,
-// the time and the content of one that is gone.
-func (p *pass) recognize() error {
-	gone, ok := p.source.formerly(p.entry.stamp)
-	if !ok || gone.name == p.entry.name {
-		return nil
-	}
-	was, _ := parseProof(gone.mark.Proof)
-	err := p.source.verify(p.ctx, p.entry, sources.Mark{Offset: gone.mark.Offset, Proof: proof{consumed: was.consumed}.String()})
-	if errors.As(err, new(*sources.ChangeError)) {
-		return nil
-	}
-	if err == nil {
-		p.known, p.renamed = gone.mark.Offset, gone.mark.Offset
-		p.source.opts.Logger.Info("a file was renamed; its records are not read again", "from", gone.name, "to", p.entry.name, "records", p.renamed)
-	}
-	return err
-}
-
 // final reports whether the file's end can be trusted to be the end of a record.
 func (p *pass) final() bool {
 	if p.records.position().offset < p.known {

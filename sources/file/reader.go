@@ -25,6 +25,7 @@ type reader struct {
 	cancel context.CancelFunc
 	group  sync.WaitGroup
 	events chan event
+	gone   *goneFiles
 
 	files   map[string]*tracked
 	listing []entry // waits to be taken in, if listed
@@ -63,6 +64,7 @@ func (s *Source) Open(ctx context.Context, opts sources.ReadOptions) (sources.Re
 	}
 	opts.MaxRecordSize = cmp.Or(max(opts.MaxRecordSize, 0), defaultMaxRecordSize)
 	r := &reader{source: s, opts: opts, events: make(chan event, 2), files: map[string]*tracked{}, listing: listing, listed: true}
+	r.gone = s.gone.Load().clone()
 	r.ctx, r.cancel = context.WithCancel(fileio.AtOrigin(context.WithoutCancel(ctx)))
 	if opts.Mode == sources.Follow {
 		r.group.Go(r.poll)
@@ -174,7 +176,7 @@ func (r *reader) takeIn(ctx context.Context) error {
 	return nil
 }
 
-// noteMissing tells the Source of files that have vanished. It returns the stamps of those that
+// noteMissing notes the files that have vanished. It returns the stamps of those that
 // are still being read: a new file with such a stamp may be the same one, and has to wait.
 func (r *reader) noteMissing() map[stamp]bool {
 	leaving := map[stamp]bool{}
@@ -186,7 +188,7 @@ func (r *reader) noteMissing() map[stamp]bool {
 		case f.busy:
 			leaving[f.entry.stamp] = true
 		case !f.missing:
-			r.source.noteGone(f.todo)
+			r.gone.note(f.todo)
 			f.missing, f.paused, f.entry.stamp = true, nil, stamp{size: -1}
 		}
 	}

@@ -161,15 +161,15 @@ func (s *scanner) lineAt(i int) int64 {
 // fill moves an open record to a new block, and reads on behind it.
 func (s *scanner) fill() {
 	kept := s.drop()
-	size := int64(blockSize)
+	size := blockSize
 	if len(kept) > blockSize/2 {
-		size = int64(min(2*len(kept), s.maxSize+blockSize))
+		size = min(2*len(kept), s.maxSize+blockSize)
 	}
-	if left := s.in.raw.size - s.in.raw.offset; s.in.content != nil && s.in.plain {
-		size = min(size, int64(len(kept))+left+64)
-	}
-	s.move(kept, int(size))
+	s.move(kept, size)
 	s.read()
+	if s.readErr != nil && len(s.data) <= smallBlockSize { // a small file's batch should not pin a whole block
+		s.move(s.data, len(s.data))
+	}
 }
 
 func (s *scanner) read() {
@@ -210,7 +210,7 @@ func (s *scanner) suspend() bool {
 		return false
 	}
 	kept := s.drop()
-	if len(kept) > blockSize/8 {
+	if len(kept) > smallBlockSize {
 		return false
 	}
 	s.move(kept, len(kept))

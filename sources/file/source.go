@@ -12,7 +12,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"slices"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -71,15 +71,7 @@ type Source struct {
 	opts     Options
 	patterns []pattern
 	pool     pool
-
-	mu   sync.Mutex
-	gone map[stamp]goneFile
-}
-
-// goneFile was read up to mark, and is no longer listed. It may come back under another name.
-type goneFile struct {
-	name string
-	mark sources.Mark
+	gone     atomic.Pointer[goneFiles] // as the last Check found them
 }
 
 var _ sources.Source = (*Source)(nil)
@@ -95,7 +87,7 @@ func New(opts Options) (*Source, error) {
 		return nil, err
 	}
 	opts.Base = base
-	s := &Source{gone: map[stamp]goneFile{}}
+	s := &Source{}
 	parallel, interval := 4, time.Second
 	for _, path := range opts.Paths {
 		p, err := parsePattern(base, path)
@@ -145,19 +137,20 @@ func (s *Source) Describe(ctx context.Context) ([]sources.Info, error) {
 }
 
 // Check reads again each file whose size or time changed since its mark. It also notes the files
-// that are gone, so that this Source's readers know them under a new name.
+// that are gone, so that the readers opened next know them under a new name.
 func (s *Source) Check(ctx context.Context, assignments []sources.Assignment) ([]*sources.ChangeError, error) {
 	files, err := s.list(ctx, false)
 	if err != nil {
 		return nil, err
 	}
 	changes := make([]*sources.ChangeError, len(assignments))
+	gone := &goneFiles{}
 	group, ctx := errgroup.WithContext(fileio.AtOrigin(ctx))
 	group.SetLimit(s.opts.Parallel)
 	for i, a := range assignments {
 		at, found := slices.BinarySearchFunc(files, a.Partition.Stream, func(f entry, name string) int { return cmp.Compare(f.name, name) })
 		if !found {
-			s.noteGone(a)
+			gone.note(a)
 			continue
 		}
 		group.Go(func() error {
@@ -171,30 +164,12 @@ func (s *Source) Check(ctx context.Context, assignments []sources.Assignment) ([
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
+	s.gone.Store(gone)
 	return slices.DeleteFunc(changes, func(c *sources.ChangeError) bool { return c == nil }), nil
 }
 
 // Close does nothing: only readers hold files open.
 func (s *Source) Close() error { return nil }
-
-// noteGone remembers a vanished file, if all of it before its mark was read.
-func (s *Source) noteGone(a sources.Assignment) {
-	p, err := parseProof(a.Mark.Proof)
-	if err != nil || p.stamp == (stamp{}) || startsBelowMark(a) {
-		return
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.gone[p.stamp] = goneFile{a.Partition.Stream, a.Mark}
-}
-
-// formerly returns the vanished file that had this size and time.
-func (s *Source) formerly(st stamp) (goneFile, bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	g, ok := s.gone[st]
-	return g, ok
-}
 
 func startsBelowMark(a sources.Assignment) bool {
 	return len(a.Ranges) > 0 && a.Ranges[0].From < a.Mark.Offset
