@@ -1,6 +1,8 @@
 package parquet_test
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -96,4 +98,20 @@ func BenchmarkWrite(b *testing.B) {
 			b.ReportMetric(float64(size)/rows, "B/row")
 		})
 	}
+}
+
+func BenchmarkRead(b *testing.B) {
+	batches := clicks(250, 1000)
+	data, batch := encode(b, format.WriterOptions{}, batches...), record.NewBatch(batches[0].Fields)
+	start := cpuTime()
+	for b.Loop() {
+		r, err := parquet.NewReader(bytes.NewReader(data), format.ReaderOptions{Fields: batch.Fields})
+		for err == nil {
+			err = r.Read(batch)
+		}
+		if !errors.Is(err, io.EOF) {
+			b.Fatal(err)
+		}
+	}
+	b.ReportMetric(float64(b.N*250_000)/(cpuTime()-start).Seconds(), "rows/cpu-s")
 }
