@@ -3,8 +3,11 @@ package config
 import (
 	"fmt"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
+
+	"ingestd/record"
 )
 
 // field is a struct field that a key fills.
@@ -66,10 +69,12 @@ func (l *loader) fail(key, cause, suggestion string) {
 	l.failAt(max(l.line(key), 1), short(key)+": "+cause, suggestion)
 }
 
+var defaultPattern = regexp.MustCompile(`:-[^}]*\}`)
+
 // quote shows a value as it was written, so that no variable's content is printed.
 func (l *loader) quote(key, value string) string {
 	if written, ok := l.expanded[key]; ok {
-		return "the value of " + written
+		return "the value of " + defaultPattern.ReplaceAllString(written, "}")
 	}
 	return fmt.Sprintf("%q", value)
 }
@@ -268,6 +273,9 @@ func (l *loader) decodeScalar(text string, v reflect.Value, f field, key string)
 	}
 	value, problem := parseValue(v.Interface(), text)
 	if problem != nil {
+		if _, expanded := l.expanded[key]; expanded && v.Type() == reflect.TypeFor[*record.Type]() {
+			problem.hint = "" // it quotes the type's words
+		}
 		l.fail(key, l.quote(key, text)+" is not "+problem.want, problem.hint)
 		return
 	}
