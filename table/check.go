@@ -40,9 +40,8 @@ func (t *Table) CheckAppend() (warnings []string, _ error) {
 	if len(v.reasons) > 0 {
 		return nil, v.err(t)
 	}
-	effective := *t.Schema()
+	effective := t.Schema().Clone()
 	effective.Options = t.options
-	effective.HighestFieldID = t.Schema().Clone().HighestFieldID
 	if err := effective.Validate(); err != nil {
 		v.refuse(err)
 	} else {
@@ -166,6 +165,13 @@ func (t *Table) CheckRead() error {
 	for _, f := range t.layout.Fields {
 		v.refuseIf(f.Type.Kind == record.Binary || f.Type.Kind == record.VarBinary || f.Type.Kind == record.Other,
 			"partition key %q is %s, whose folders cannot be found", f.Name, f.Type)
+	}
+	if other := t.config.Fallback; other != nil {
+		v.refuse(other.CheckRead())
+		v.refuseIf(!slices.EqualFunc(t.Schema().Fields, other.Schema().Fields, func(a, b record.Field) bool {
+			a.Type.NotNull = b.Type.NotNull
+			return a.Type.Equal(&b.Type)
+		}), "its column types differ from those of its fallback %s; alter one to match", other.Identifier())
 	}
 	return v.err(t)
 }

@@ -100,6 +100,9 @@ func (c *Commit) explain(ctx context.Context, parent *Snapshot, cause error) err
 // resolve reads back after a commit that did not report success, as even a refusal may answer the
 // repeat of a request that got through. Only another's snapshot under our id proves a loss.
 func (c *Commit) resolve(ctx context.Context, p Proposal, cause error) (lost bool, _ error) {
+	if errors.As(cause, new(notSent)) {
+		return true, cause
+	}
 	t := c.table
 	found, err := t.Snapshot(ctx, p.Snapshot.ID)
 	switch {

@@ -42,6 +42,11 @@ type PartitionDelta struct {
 // errMaybeStranded marks a snapshot file whose existence proves nothing.
 var errMaybeStranded = errors.New("its parent has expired, so it may have taken the id of an expired snapshot")
 
+// notSent marks a failure that came before any attempt to create the snapshot.
+type notSent struct{ error }
+
+func (e notSent) Unwrap() error { return e.error }
+
 // History returns the History that storage alone provides. Unless tableID is empty, it must stay
 // what TableID returns.
 func (d Dir) History(tableID string) History { return storedHistory{d, tableID} }
@@ -86,10 +91,10 @@ func (h storedHistory) checkTable(ctx context.Context, empty bool) error {
 func (h storedHistory) Commit(ctx context.Context, p Proposal) error {
 	hint := h.dir.Path("snapshot", "LATEST")
 	if err := h.dir.Store.Delete(ctx, hint); err != nil {
-		return err
+		return notSent{err}
 	}
 	if err := h.checkParent(ctx, p.Parent); err != nil {
-		return err
+		return notSent{err}
 	}
 	err := publish(ctx, h.dir.Store, h.dir.SnapshotPath(p.Snapshot.ID), p.Snapshot)
 	if errors.Is(err, fs.ErrExist) {
