@@ -64,7 +64,7 @@ func TestEvolution(t *testing.T) {
 			schemas: []string{"f DOUBLE, d DECIMAL(38, 2), s BIGINT NOT NULL"}, bad: []int{1, 2},
 		},
 		{
-			name: "FixedColumnsStay", columns: "k INT, r ROW<a INT>", opts: decode.Options{Fixed: []string{"k", "r"}},
+			name: "FixedColumnsStay", columns: "k INT, r ROW<a INT>", opts: decode.Options{Fixed: []string{"K", "r"}},
 			values: []string{`{"k":3000000000}`, `{"r":{"a":3000000000}}`, `{"r":{"b":1}}`}, bad: []int{0, 1},
 		},
 		{

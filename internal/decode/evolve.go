@@ -127,7 +127,7 @@ func (d *Decoder) propose(ctx context.Context, in *sources.Batch, messages []int
 		}
 		return p, nil
 	}
-	return proposal{bad: []Bad{newBad(messages[0], err)}}, nil
+	return proposal{bad: []Bad{newBad(messages[0], err)}}, nil //nolint:nilerr // the fault is the message's
 }
 
 // observe returns each message's shape, which is empty for one that cannot be read.

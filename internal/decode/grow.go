@@ -43,14 +43,16 @@ func (t *target) additions(s *shape, list []addition) []addition {
 
 func (o *object) additions(s *shape, list []addition) []addition {
 	var added []record.Field
+	named := map[string]bool{} // a reserved name's column may be another field's name
 	for _, names := range s.twins() {
 		field, found := s.union(names), o.resolve([]byte(names[0]))
 		if found.member != nil {
 			list = found.member.additions(field, list)
 		}
-		if name := o.columnName(names[0]); found.grows && !o.taken[looseName(name)] {
-			if t, ok := field.toType(); ok && !(name != names[0] && s.fields[name] != nil) {
-				added = append(added, record.Field{ID: newID, Name: name, Type: t})
+		name := o.columnName(names[0])
+		if loose := looseName(name); found.grows && !o.taken[loose] && !named[loose] {
+			if t, ok := field.toType(); ok {
+				added, named[loose] = append(added, record.Field{ID: newID, Name: name, Type: t}), true
 			}
 		}
 	}

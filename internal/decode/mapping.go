@@ -3,7 +3,6 @@ package decode
 import (
 	"bytes"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 
@@ -69,12 +68,16 @@ func newMapping(p *Plan) (*mapping, error) {
 	if p.opts.Evolve {
 		top.allowNew(p.opts.Fields, nil)
 	}
+	fixed := map[int]bool{}
+	for _, name := range p.opts.Fixed {
+		fixed[p.column(name)] = true
+	}
 	for i := range p.fills {
 		f := &p.fills[i]
 		if !f.fromRecord() {
 			continue
 		}
-		b := targetBuilder{opts: p.valueOptions(i), evolve: p.opts.Evolve && p.stored(i) && !slices.Contains(p.opts.Fixed, f.Name)}
+		b := targetBuilder{opts: p.valueOptions(i), evolve: p.opts.Evolve && p.stored(i) && !fixed[i]}
 		t, err := b.column(p.typeOf(i), f.Name, i)
 		if err != nil {
 			return nil, columnError(f.Name, "type", err)

@@ -1,6 +1,8 @@
 package decode
 
 import (
+	"strings"
+
 	"ingestd/internal/base/value"
 	"ingestd/record"
 )
@@ -142,10 +144,9 @@ func (s *shape) toType() (t record.Type, ok bool) {
 		t.Elem = &elem
 		return t, ok
 	case record.Row:
-		nested := object{}
 		for _, names := range s.twins() {
 			if member, ok := s.union(names).toType(); ok {
-				t.Fields = append(t.Fields, record.Field{ID: newID, Name: nested.columnName(names[0]), Type: member})
+				t.Fields = append(t.Fields, record.Field{ID: newID, Name: strings.TrimSpace(names[0]), Type: member})
 			}
 		}
 		return t, len(t.Fields) > 0

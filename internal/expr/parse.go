@@ -175,9 +175,10 @@ func (p *parser) bare() *Expr {
 	}
 	open := 0
 	after := strings.TrimLeftFunc(p.rest, func(r rune) bool {
-		if r == '(' {
+		switch r {
+		case '(':
 			open++
-		} else if r == ')' {
+		case ')':
 			open--
 		}
 		return open > 0 || open == 0 && r != ','

@@ -3,7 +3,6 @@ package expr
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"ingestd/internal/base/value"
@@ -53,7 +52,7 @@ func (b *binder) timePart(e *Expr) (node, error) {
 	if err != nil {
 		return node{}, err
 	}
-	if arg.typ.Kind == record.Time && strings.Contains("year month day", e.text) {
+	if arg.typ.Kind == record.Time && (e.text == "year" || e.text == "month" || e.text == "day") {
 		return node{}, errors.New("a TIME has no date")
 	}
 	part := map[string]func(time.Time) int{

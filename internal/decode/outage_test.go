@@ -1,0 +1,51 @@
+package decode
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	"ingestd/record"
+	"ingestd/sources"
+)
+
+// flakyFormat is JSON that reports an outage after reading the second message, while down is set.
+type flakyFormat struct{ down *error }
+
+type flakyReader struct {
+	reader
+	down *error
+}
+
+func (f flakyFormat) newReader(m *mapping) reader {
+	return flakyReader{jsonFormat{}.newReader(m), f.down}
+}
+
+func (r flakyReader) read(ctx context.Context, in *sources.Batch, i, row int) error {
+	err := r.reader.read(ctx, in, i, row)
+	if i == 1 && *r.down != nil {
+		return &outage{*r.down}
+	}
+	return err
+}
+
+func TestAnOutageConsumesNothingAndCanBeRetried(t *testing.T) {
+	row, err := record.ParseType("ROW<r ROW<a INT, b STRING>, c INT>")
+	if err != nil {
+		t.Fatal(err)
+	}
+	down := errors.New("the registry does not answer")
+	d, err := compile(Options{Fields: row.Fields}.withDefaults(), flakyFormat{&down})
+	if err != nil {
+		t.Fatal(err)
+	}
+	in := &sources.Batch{Messages: []sources.Message{{Value: []byte(`{"c":1}`)}, {Value: []byte(`{"r":{"b":"x"}}`)}}}
+	var out Result
+	if err := d.Decode(t.Context(), in, 0, &out); !errors.Is(err, down) || out.Consumed+len(out.Bad)+out.Rows.Len() > 0 {
+		t.Fatalf("got %+v and %v", out, err)
+	}
+	down = nil
+	if err := d.Decode(t.Context(), in, 0, &out); err != nil || out.Rows.Len() != 2 || string(out.Rows.Columns[0].Children[1].Bytes(1)) != "x" {
+		t.Fatalf("got %+v and %v", out, err)
+	}
+}

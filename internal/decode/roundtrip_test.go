@@ -1,0 +1,35 @@
+package decode_test
+
+import (
+	"math/rand/v2"
+	"testing"
+
+	"ingestd/internal/decode"
+	"ingestd/internal/testkit/recordtest"
+)
+
+func TestRandomRowsSurviveAmongBrokenOnes(t *testing.T) {
+	for seed := range uint64(100) {
+		g, r := recordtest.New(seed, recordtest.Options{}), rand.New(rand.NewPCG(seed, 0))
+		schema := g.Schema(6)
+		if seed == 0 {
+			schema = g.EveryType()
+		}
+		want := g.Batch(schema, 30)
+		var values []string
+		for _, line := range recordtest.Lines(want) {
+			values = append(values, line[:r.IntN(len(line))])
+			if r.IntN(2) == 0 {
+				line = line[:len(line)-1] + "," + line[1:] // every field twice
+			}
+			values = append(values, line)
+		}
+		out := run(t, decode.Options{Fields: schema}, batch(values...), 0)
+		if len(out.Bad) != want.Len() {
+			t.Fatalf("seed %d: %d bad records: %v", seed, len(out.Bad), out.Bad)
+		}
+		if diff := recordtest.Diff(want, out.Rows); diff != "" {
+			t.Fatalf("seed %d: %s", seed, diff)
+		}
+	}
+}
