@@ -15,8 +15,7 @@ var layoutOptions = map[string]string{
 	"type": "table", "bucket-key": "", "bucket-function.type": "default", "data-file.path-directory": "",
 	"row-tracking.enabled": "false", "data-evolution.enabled": "false", "index-file-in-data-file-dir": "false",
 	"partition.legacy-name": "true", "partition.default-name": partitions.DefaultName,
-	"format-table.partition-path-only-value": "false",
-	"primary-key":                            "", "partition": "", "merge-engine": "deduplicate", "rowkind.field": "",
+	"format-table.partition-path-only-value": "false", "primary-key": "", "partition": "", "merge-engine": "deduplicate", "rowkind.field": "",
 	"blob-field": "", "blob-descriptor-field": "", "blob-view-field": "",
 }
 

@@ -4,12 +4,16 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/hamba/avro/v2/ocf"
 
+	"ingestd/fileio"
+	"ingestd/fileio/fileiotest"
+	"ingestd/internal/base/retry"
 	"ingestd/internal/testkit/recordtest"
 	"ingestd/record"
 )
@@ -111,6 +115,22 @@ func TestACutManifestIsNeverAShortResult(t *testing.T) {
 		}
 		if !errors.Is(last, ErrCorrupt) || !strings.Contains(last.Error(), m.Name) {
 			t.Fatalf("at %d bytes: %v", size, last)
+		}
+	}
+}
+
+func TestABrokenConnectionIsNotDamage(t *testing.T) {
+	tbl := newTable(nil)
+	s := commit(t, tbl, Change{})
+	for _, cause := range []error{io.ErrUnexpectedEOF, fmt.Errorf("get: %w", io.EOF)} {
+		_, err := hooked(tbl, func(c fileiotest.Call) fileiotest.Fault {
+			if c.Op == fileio.OpOpen {
+				return fileiotest.Fault{}
+			}
+			return fileiotest.Fault{Err: cause}
+		}).Manifests(t.Context(), s)
+		if !errors.Is(err, cause) || retry.IsPermanent(err) {
+			t.Errorf("%v became %v", cause, err)
 		}
 	}
 }

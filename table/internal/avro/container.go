@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
-	"errors"
 	"io"
 	"slices"
 )
@@ -28,9 +27,6 @@ type input struct {
 }
 
 func (in *input) fail(err error) {
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		err = corrupt("the file is cut short")
-	}
 	if in.err == nil {
 		in.err = err
 	}
@@ -46,9 +42,16 @@ func (in *input) take(n int64) []byte {
 	}
 	in.left -= n
 	in.scratch = slices.Grow(in.scratch[:0], int(n))[:n]
-	if _, err := io.ReadFull(in.r, in.scratch); err != nil {
-		in.fail(err)
-		return nil
+	// Not io.ReadFull, which would make a short file look like a connection that broke.
+	for rest := in.scratch; len(rest) > 0; {
+		got, err := in.r.Read(rest)
+		if rest = rest[got:]; len(rest) > 0 && err != nil {
+			if err == io.EOF {
+				err = corrupt("the file is cut short")
+			}
+			in.fail(err)
+			return nil
+		}
 	}
 	return in.scratch
 }
