@@ -108,13 +108,15 @@ func readHead(rows []csvRow, opts CSV) csvHead {
 }
 
 // findHeader returns the index of the header. A row above it is a title only if it is narrower
-// than the table or set off by a blank row, and the row taken instead plainly holds names.
+// than the table, set off by a blank row or has gaps, and the row taken instead plainly holds names.
 func findHeader(rows []csvRow, named bool) (int, error) {
 	width := usualWidth(rows)
 	at := slices.IndexFunc(rows, func(r csvRow) bool { return r.filled >= width })
-	if rest := rows[at+1:]; rows[at].beforeBlank && len(rest) > 1 && !rest[0].beforeBlank &&
-		rest[0].filled >= width && !rest[0].hasValue() && allHaveValues(rest[1:]) {
-		at++
+	if rest := rows[at+1:]; len(rest) > 1 && rest[0].filled >= width && !rest[0].hasValue() && allHaveValues(rest[1:]) {
+		setOff := rows[at].beforeBlank && !rest[0].beforeBlank
+		if groups := rows[at].hasGap() && !rest[0].hasGap(); setOff || groups {
+			at++
+		}
 	}
 	lone := !slices.ContainsFunc(rows[:at], func(r csvRow) bool { return r.filled > 1 })
 	switch {
@@ -143,6 +145,8 @@ func usualWidth(rows []csvRow) int {
 }
 
 func (r csvRow) hasValue() bool { return slices.ContainsFunc(r.cells, valueCell.MatchString) }
+
+func (r csvRow) hasGap() bool { return slices.Contains(r.cells[1:max(r.filled, 1)], "") }
 
 // resembles reports whether two rows have values, and in the same places.
 func (r csvRow) resembles(other csvRow) bool {

@@ -30,6 +30,7 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 		"sep line":          {"sep=,\r\n" + clean, CSV{}, ',', names, rows},
 		"title":             {"Sales report\n\n" + clean, CSV{}, ',', names, rows},
 		"padded titles":     {"Sales report,,\nExported,2026-01-01,\n,,\n" + clean, CSV{}, ',', names, rows},
+		"group names":       {"Item,,Cost\n" + clean, CSV{}, ',', names, rows},
 		"wide title":        {"Sales, March, Berlin\n\n" + clean, CSV{}, ',', names, rows},
 		"empty rows":        {"\n" + strings.Replace(clean, "\n", "\n,,\n \n", 2) + "\"\",,\n\x1a", CSV{}, ',', names, rows},
 		"padded header":     {strings.Replace(clean, "id,name,price", ` id , "name",price `, 1), CSV{}, ',', names, rows},
