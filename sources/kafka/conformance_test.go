@@ -54,3 +54,25 @@ func conform(t *testing.T, opts ...kfake.Opt) {
 func TestConformance(t *testing.T) { conform(t) }
 
 func TestConformanceWithoutTopicIDs(t *testing.T) { conform(t, kfake.MaxVersions(kversion.V2_7_0())) }
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func describe(t *testing.T, source sources.Source) []sources.Info {
+	t.Helper()
+	infos, err := source.Describe(sourcetest.Context(t))
+	must(t, err)
+	return infos
+}
+
+func withPattern(pattern string) func(*kafka.Options) {
+	return func(o *kafka.Options) { o.Topics, o.TopicPattern = nil, pattern }
+}
+
+func withSession(timeout time.Duration) func(*kafka.Options) {
+	return func(o *kafka.Options) { o.SessionTimeout = timeout }
+}

@@ -29,8 +29,10 @@ func (r *reader) startJob() {
 		}
 	}
 	var next job
+	// The two kinds take turns, so that one which keeps failing cannot hold up the other.
+	r.describing = len(r.gained) > 0 && (!r.describing || len(doubted) == 0)
 	switch {
-	case len(r.gained) > 0:
+	case r.describing:
 		next = r.describeGained()
 	case len(doubted) > 0:
 		next = r.verify(doubted)
@@ -61,6 +63,8 @@ func (r *reader) tolerate(t *trouble, err error) error {
 	switch {
 	case err == nil:
 		*t = trouble{}
+	case errors.Is(err, errNoTopic) && r.source.pattern != nil && r.opts.Mode == sources.Follow:
+		*t = trouble{since: time.Now()} // the group will take it away, or it will be back as a new topic
 	case hopeless(err) || t.outlasts(r.patience):
 		return r.source.explain(err)
 	}
@@ -94,10 +98,16 @@ func (r *reader) describeGained() job {
 	}
 	return func(ctx context.Context) (func(error) error, error) {
 		v, err := viewOf(ctx, r.client, partitions)
-		if err == nil {
-			infos, err = v.describe(ctx, partitions)
+		if err != nil {
+			return apply, err
 		}
-		return apply, err
+		var unroutable error
+		infos, err = v.describe(ctx, slices.DeleteFunc(partitions, func(p sources.Partition) bool {
+			_, err := v.route(p)
+			unroutable = cmp.Or(unroutable, err)
+			return err != nil
+		}))
+		return apply, cmp.Or(err, unroutable)
 	}
 }
 
@@ -146,10 +156,6 @@ func (r *reader) resume(c *cursor, v *view, err error) error {
 			c.route, c.verified, c.heard = route, true, time.Now()
 			return nil
 		}
-	}
-	if errors.Is(err, errNoTopic) && r.source.pattern != nil && r.opts.Mode == sources.Follow {
-		c.trouble = trouble{since: time.Now()} // the group will take it away, or it will be back as a new topic
-		return nil
 	}
 	return r.tolerate(&c.trouble, err)
 }

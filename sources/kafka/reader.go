@@ -42,9 +42,10 @@ type reader struct {
 	busy    map[int32]bool // brokers with a fetch under way
 	leaving *change        // the handover that the caller is committing for
 
-	working bool // a job is under way
-	lastJob time.Time
-	trouble trouble // of jobs that are not about a cursor
+	working    bool // a job is under way
+	describing bool // the last one was about gained partitions
+	lastJob    time.Time
+	trouble    trouble // of jobs that are not about a cursor
 }
 
 func (s *source) Open(ctx context.Context, opts sources.ReadOptions) (sources.Reader, error) {

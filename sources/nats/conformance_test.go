@@ -1,6 +1,8 @@
 package nats_test
 
 import (
+	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -89,4 +91,36 @@ func TestConformance(t *testing.T) {
 			}
 		})
 	})
+}
+
+func filtered(o *nats.Options) { o.Subjects = []string{ours} }
+
+// publish takes one value for each letter: on our subject for "o", and on theirs for any other.
+func publish(server *natstest.Server, pattern string) {
+	for _, letter := range pattern {
+		if letter == 'o' {
+			server.Publish(ours, "o")
+		} else {
+			server.Publish(theirs, "t")
+		}
+	}
+}
+
+func readToPosition(t *testing.T, log *sourcetest.Log, reader sources.Reader, position int64) {
+	t.Helper()
+	must(t, log.ReadWhile(sourcetest.Context(t), reader, func() bool { return log.Positions()[partition] < position }))
+}
+
+func awaitMessages(t *testing.T, server *natstest.Server, n uint64) {
+	t.Helper()
+	sourcetest.Eventually(t, fmt.Sprintf("the stream holds %d messages", n), func() bool {
+		return server.Stream(stream).CachedInfo().State.Msgs == n
+	})
+}
+
+func expectOffsets(t *testing.T, log *sourcetest.Log, want ...int64) {
+	t.Helper()
+	if !slices.Equal(log.Offsets, want) {
+		t.Fatalf("read sequences %v, want %v", log.Offsets, want)
+	}
 }

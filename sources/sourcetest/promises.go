@@ -27,7 +27,7 @@ func promises(caps Capabilities) []promise {
 		{"RestartGoesOnFromTheMark", true, restartGoesOn},
 		{"ProofHoldsInsideABatch", true, proofHoldsInside},
 		{"BoundedRangeStopsAtItsEnd", true, boundedStops},
-		{"HolesAreJumpedOver", !caps.Consumes, holesAreJumped},
+		{"HolesAreJumpedOver", true, holesAreJumped},
 		{"NoRangesEndAtOnce", true, noRangesEnd},
 		{"PeekConsumesNothing", true, peekConsumesNothing},
 		{"OversizedRecordIsMarkedBad", true, oversizedIsBad},

@@ -199,3 +199,35 @@ func AsChange(t testing.TB, err error) *sources.ChangeError {
 	}
 	return change
 }
+
+// Eventually waits until cond holds.
+func Eventually(t testing.TB, what string, cond func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(Patience); !cond(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+// Drain reads a whole source, keeps nothing, and returns how many records it held.
+func Drain(t testing.TB, source sources.Source) (records int) {
+	t.Helper()
+	reader, err := source.Open(Context(t), NewLog(t).Options(sources.CatchUp))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = reader.Close() }()
+	for ctx := Context(t); ; {
+		batch, err := reader.Next(ctx)
+		if errors.Is(err, io.EOF) {
+			return records
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		if records += len(batch.Messages); batch.Release != nil {
+			batch.Release()
+		}
+	}
+}

@@ -26,8 +26,6 @@ type Capabilities struct {
 	Follows bool
 	// Shares: of two Follow readers of one log only one reads the partition, until it closes.
 	Shares bool
-	// Consumes: a log reads each record once and in order, so its ranges can have no holes.
-	Consumes bool
 }
 
 // Run checks each promise of the sources package against a Fixture of its own.

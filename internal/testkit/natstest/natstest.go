@@ -3,6 +3,9 @@ package natstest
 
 import (
 	"net"
+	"net/netip"
+	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -116,4 +119,37 @@ func (s *Server) Publish(subject string, values ...string) {
 			s.must(js.Conn().Publish(subject, []byte(value)))
 		}
 	}
+}
+
+// StartCluster runs three servers that replicate to each other, and waits until they have a leader.
+func StartCluster(t testing.TB) []*Server {
+	t.Helper()
+	var servers []*Server
+	var seed string
+	for _, name := range []string{"a", "b", "c"} {
+		servers = append(servers, Start(t, func(o *server.Options) {
+			o.ServerName, o.Cluster = name, server.ClusterOpts{Name: "test", Host: "127.0.0.1", Port: server.RANDOM_PORT}
+			if seed == "" { // JetStream refuses to start with no route, so the first has one to itself
+				o.Cluster.Port = freePort(t)
+				seed = "nats://127.0.0.1:" + strconv.Itoa(o.Cluster.Port)
+			}
+			o.Routes = server.RoutesFromStr(seed)
+		}))
+	}
+	led := func(s *Server) bool { return len(s.running.JetStreamClusterPeers()) == len(servers) }
+	for start := time.Now(); !slices.ContainsFunc(servers, led); time.Sleep(20 * time.Millisecond) {
+		if time.Since(start) > patience {
+			t.Fatal("the NATS cluster did not form")
+		}
+	}
+	return servers
+}
+
+func freePort(t testing.TB) int {
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = listener.Close() }()
+	return int(netip.MustParseAddrPort(listener.Addr().String()).Port())
 }
