@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"ingestd/fileio"
@@ -15,6 +16,7 @@ import (
 	"ingestd/internal/testkit/scantest"
 	"ingestd/interop/harness"
 	"ingestd/partitions"
+	"ingestd/record"
 	"ingestd/scan"
 	"ingestd/table"
 )
@@ -78,8 +80,12 @@ func TestScanReadsEveryTypeByBothRoutes(t *testing.T) {
 	for _, e := range harness.Engines() {
 		t.Run(e.Name, func(t *testing.T) {
 			g := recordtest.New(3, recordtest.Options{MinYear: 1700, MaxYear: 2200})
-			rows := recordtest.Lines(g.Batch(g.EveryType(), 400))
-			s := createScanned(t, e, harness.Schema{Fields: g.EveryType(), Options: sidecarOptions()})
+			fields := g.EveryType()
+			if e == harness.Python() { // Its sidecars take timestamps through a float, and lose digits.
+				fields = slices.DeleteFunc(fields, func(f record.Field) bool { return strings.Contains(f.Type.String(), "TIMESTAMP") })
+			}
+			rows := recordtest.Lines(g.Batch(fields, 400))
+			s := createScanned(t, e, harness.Schema{Fields: fields, Options: sidecarOptions()})
 			e.Write(t, s.Table, rows...)
 			s.rows(t, scan.Options{}).Expect(t, rows...)
 			s.removeDataFiles(t)
@@ -93,8 +99,12 @@ func TestScanReadsEveryTypeByBothRoutes(t *testing.T) {
 func TestScanPrunesByTheirStatistics(t *testing.T) {
 	for _, e := range harness.Engines() {
 		t.Run(e.Name, func(t *testing.T) {
+			mode := "truncate(2)"
+			if e == harness.Python() {
+				mode = "full" // It writes statistics in no other mode.
+			}
 			s := createScanned(t, e, harness.Schema{Columns: numberedColumns + ", day DATE", PartitionBy: []string{"dt", "day"},
-				Options: map[string]string{"metadata.stats-mode": "truncate(2)"}})
+				Options: map[string]string{"metadata.stats-mode": mode}})
 			e.Write(t, s.Table, numberedRows(0, 30)...)
 			e.Write(t, s.Table, numberedRows(30, 60)...)
 			odd := `{"id": 99, "dt": "a/b=%: é", "day": "1969-12-31"}`
@@ -134,7 +144,7 @@ func TestScanFollowsSchemaChangesAndCompaction(t *testing.T) {
 		Options: map[string]string{"row-tracking.enabled": "true"},
 	})
 	java.Write(t, s.Table, `{"n": 1, "gone": "x", "f": -2.9, "d": "1.255", "s": "héllo", "big": 4294967297,`+
-		`"ts": "2026-03-01T10:00:00.123456", "r": {"a": 1, "b": "b", "c": 2}}`, `{"d": "99999.000"}`)
+		`"ts": "2026-03-01T10:00:00.123456", "r": {"a": 1, "b": "b", "c": 2}}`, `{"d": "-999.994"}`)
 	java.CreateTag(t, s.Table, "first", 1)
 	java.Alter(t, s.Table, harness.DropColumn("gone"), harness.RenameColumn("n", "gone"), harness.AddColumn("n", "STRING"),
 		harness.RetypeColumn("f", "INT"), harness.RetypeColumn("d", "DECIMAL(5, 2)"), harness.RetypeColumn("s", "VARCHAR(2)"),
@@ -235,5 +245,35 @@ func TestTheyReadOurSidecarsAtEveryWidth(t *testing.T) {
 				e.Read(t, s.Table, harness.Query{RowIDs: [][2]int64{{0, 0}, {500, 501}, {999, 999}}, WithRowID: true}).Expect(t, want...)
 			}
 		})
+	}
+}
+
+// BenchmarkPlanBesideJava plans the same million files with both planners.
+func BenchmarkPlanBesideJava(b *testing.B) {
+	const files = 1_000_000
+	dir, java := b.TempDir(), harness.JavaAtFullSpeed()
+	theirs := harness.Warehouse(dir).Table("db.t")
+	java.Create(b, theirs, harness.Schema{Columns: numberedColumns, PartitionBy: []string{"dt"}})
+	var specs []string
+	for i := range 1000 {
+		specs = append(specs, fmt.Sprintf(`{"dt": "d%d"}`, i))
+	}
+	java.CommitFakeFiles(b, theirs, files, 10, specs...)
+	for b.Loop() {
+		var before, after syscall.Rusage
+		scantest.Check(b, syscall.Getrusage(syscall.RUSAGE_SELF, &before))
+		plan := scantest.Open(b, scantest.Load(b, fileio.Local(), dir, "db.t", nil).Table, scan.Options{})
+		for _, err := range plan.Splits(b.Context()) {
+			if err != nil {
+				b.Fatal(err)
+			}
+		}
+		scantest.Check(b, syscall.Getrusage(syscall.RUSAGE_SELF, &after))
+		javas := java.Plan(b, theirs)
+		if javas.Files != files || plan.Metrics().Files != files {
+			b.Fatalf("Java planned %d files, and ingestd %d", javas.Files, plan.Metrics().Files)
+		}
+		b.ReportMetric(float64(after.Utime.Nano()+after.Stime.Nano()-before.Utime.Nano()-before.Stime.Nano())/1e9, "ingestd-cpu-s")
+		b.ReportMetric(javas.CPU.Seconds(), "java-cpu-s")
 	}
 }
