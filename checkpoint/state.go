@@ -100,6 +100,8 @@ type Claim struct {
 	Ranges     Intervals `json:"ranges"`
 	Records    int64     `json:"records"`
 	Proof      string    `json:"proof,omitempty"` // for the end of Ranges
+	// Replayed is the part of Ranges whose dead letters an earlier record wrote.
+	Replayed Intervals `json:"replayed,omitempty"`
 }
 
 func (s *State) search(p Place) (int, bool) {

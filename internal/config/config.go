@@ -77,7 +77,7 @@ type Kafka struct {
 	Start          Start         `key:"start" def:"earliest" doc:"Where a new pipeline starts: earliest, latest or a time."`
 	StartOffsets   []StartOffset `key:"start-offsets" doc:"topic:partition:offset items: the first offset a new pipeline reads. Other partitions follow start."`
 	ClientID       string        `key:"client-id" def:"ingestd" doc:"The client id that brokers see."`
-	SessionTimeout time.Duration `key:"session-timeout" def:"45s" is:"positive" doc:"How long a silent instance keeps its partitions."`
+	SessionTimeout time.Duration `key:"session-timeout" def:"10s" is:"positive" doc:"How long a silent instance keeps its partitions."`
 	TLS            *TLS          `key:"tls" doc:"Connect with TLS."`
 	SASL           *SASL         `key:"sasl" doc:"Log in with SASL."`
 }
@@ -106,7 +106,7 @@ type NATS struct {
 	Token           Secret        `key:"token" doc:"Log in with a token."`
 	Username        string        `key:"username" doc:"Log in with a user and password."`
 	Password        Secret        `key:"password" doc:"The user's password."`
-	LeaseTTL        time.Duration `key:"lease-ttl" def:"15s" is:"positive" doc:"How long a silent instance keeps the stream."`
+	LeaseTTL        time.Duration `key:"lease-ttl" def:"10s" is:"positive" doc:"How long a silent instance keeps the stream."`
 }
 
 // File is a set of files.

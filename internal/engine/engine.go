@@ -1,0 +1,63 @@
+// Package engine runs pipelines: it reads a source, decodes on every core, writes files under one
+// memory budget, and commits while reading goes on.
+//
+// Nothing in memory is ever needed. Whatever goes wrong, the rows that are not committed are dropped
+// and read again from the checkpoint log's positions, after a pause or at the next start.
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"runtime"
+
+	"ingestd/format"
+	"ingestd/internal/config"
+	"ingestd/internal/lake"
+	"ingestd/writer"
+)
+
+// Options is what an Engine needs beside its config.
+type Options struct {
+	Providers []format.Provider
+	Logger    *slog.Logger
+	// Lake, if set, is used in place of the one that the config describes.
+	Lake *lake.Lake
+	// ConfigPath is named in the commands that stops suggest.
+	ConfigPath string
+}
+
+// Engine is what the pipelines of one process share.
+type Engine struct {
+	config *config.Config
+	opts   Options
+	lake   *lake.Lake
+	budget *writer.Budget
+	// slots are for batches in flight beyond the one that each pipeline may always have.
+	slots  chan struct{}
+	writer string
+}
+
+// New connects to the catalog, and starts nothing.
+func New(ctx context.Context, cfg *config.Config, opts Options) (*Engine, error) {
+	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
+	host, _ := os.Hostname()
+	e := &Engine{
+		config: cfg, opts: opts, lake: opts.Lake, budget: writer.NewBudget(int64(cfg.Memory)),
+		slots: make(chan struct{}, 2*runtime.GOMAXPROCS(0)), writer: fmt.Sprintf("%s/%d", host, os.Getpid()),
+	}
+	if e.lake != nil {
+		return e, nil
+	}
+	var err error
+	e.lake, err = lake.Open(ctx, cfg, lake.Options{Providers: opts.Providers, Logger: opts.Logger})
+	return e, err
+}
+
+// Lake returns the catalog, storage and formats.
+func (e *Engine) Lake() *lake.Lake { return e.lake }
+
+// Budget returns the memory that all pipelines share.
+func (e *Engine) Budget() *writer.Budget { return e.budget }

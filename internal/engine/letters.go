@@ -1,0 +1,149 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"ingestd/checkpoint"
+	"ingestd/internal/decode"
+	"ingestd/record"
+	"ingestd/sources"
+	"ingestd/table"
+)
+
+// letter is one bad record.
+type letter struct {
+	pipeline  string
+	partition sources.Partition
+	message   *sources.Message
+	bad       decode.Bad
+	failedAt  time.Time
+}
+
+type letterColumn struct {
+	name, sqlType string
+	add           func(c *record.Column, l *letter)
+}
+
+func letterColumns() []letterColumn {
+	const instant = "TIMESTAMP(6) WITH LOCAL TIME ZONE"
+	return []letterColumn{
+		{"pipeline", "STRING", func(c *record.Column, l *letter) { addText(c, l.pipeline) }},
+		{"source", "STRING", func(c *record.Column, l *letter) { addText(c, l.partition.Stream) }},
+		{"source_partition", "INT", func(c *record.Column, l *letter) { c.AppendInt(int64(l.partition.Index)) }},
+		{"source_offset", "BIGINT", func(c *record.Column, l *letter) { c.AppendInt(l.message.Offset) }},
+		{"source_time", instant, func(c *record.Column, l *letter) {
+			c.AppendValue(record.Value{Valid: l.message.Time != sources.NoTime, Int: l.message.Time})
+		}},
+		{"key", "BYTES", func(c *record.Column, l *letter) { addBytes(c, l.message.Key) }},
+		{"value", "BYTES", func(c *record.Column, l *letter) { addBytes(c, l.message.Value) }},
+		{"headers", "ARRAY<ROW<key STRING, value BYTES>>", func(c *record.Column, l *letter) {
+			header := &c.Children[0]
+			for _, h := range l.message.Headers {
+				header.Children[0].AppendBytes([]byte(strings.ToValidUTF8(h.Key, "\uFFFD")))
+				addBytes(&header.Children[1], h.Value)
+				header.EndNested()
+			}
+			c.EndNested()
+		}},
+		{"column_name", "STRING", func(c *record.Column, l *letter) { addText(c, l.bad.Column) }},
+		{"error", "STRING", func(c *record.Column, l *letter) { addText(c, l.bad.Err.Error()) }},
+		{"failed_at", instant, func(c *record.Column, l *letter) { c.AppendInt(l.failedAt.UnixMicro()) }},
+		{"subject", "STRING", func(c *record.Column, l *letter) { addText(c, l.message.Subject) }},
+	}
+}
+
+func addText(c *record.Column, text string) {
+	c.AppendValue(record.Value{Valid: text != "", Bytes: []byte(strings.ToValidUTF8(text, "\uFFFD"))})
+}
+
+func addBytes(c *record.Column, b []byte) { c.AppendValue(record.Value{Valid: b != nil, Bytes: b}) }
+
+func letterFields() []record.Field {
+	var fields []record.Field
+	for _, c := range letterColumns() {
+		t, err := record.ParseType(c.sqlType)
+		if err != nil {
+			panic(err)
+		}
+		fields = append(fields, record.Field{Name: c.name, Type: t})
+	}
+	return fields
+}
+
+// checkLetterColumns accepts a table that has our columns, and any others that may be null.
+func (p *Pipeline) checkLetterColumns(t *table.Table) error {
+	fields := slices.Clone(t.Schema().Fields)
+	for _, want := range letterFields() {
+		i := slices.IndexFunc(fields, func(f record.Field) bool { return f.Name == want.Name && f.Type.Equal(&want.Type) })
+		if i < 0 {
+			return p.config.Errorf("bad-records.table", "%s cannot hold dead letters: it has no column %s %s", t.Identifier(), want.Name, want.Type)
+		}
+		fields = slices.Delete(fields, i, i+1)
+	}
+	if t.IsFormatTable() || slices.ContainsFunc(fields, func(f record.Field) bool { return f.Type.NotNull }) || len(t.Schema().PartitionKeys) > 0 {
+		return p.config.Errorf("bad-records.table", "%s cannot hold dead letters: it must be a Paimon table with no partitions, whose other columns may be null", t.Identifier())
+	}
+	return nil
+}
+
+// deadLetters returns the rows for a batch's bad records, less those at offsets that have one already.
+func (p *Pipeline) deadLetters(t *table.Table, batch *sources.Batch, bad []decode.Bad, have checkpoint.Intervals) *record.Batch {
+	rows := record.NewBatch(t.Schema().Fields)
+	var letters []letter
+	for _, b := range bad {
+		if m := &batch.Messages[b.Index]; !have.Contains(m.Offset) {
+			letters = append(letters, letter{pipeline: p.config.ID, partition: batch.Partition, message: m, bad: b, failedAt: time.Now()})
+		}
+	}
+	for _, c := range letterColumns() {
+		column := &rows.Columns[t.Schema().FieldIndex(c.name)]
+		for i := range letters {
+			c.add(column, &letters[i])
+		}
+	}
+	for i := range rows.Columns {
+		rows.Columns[i].AppendNulls(len(letters) - rows.Columns[i].Len())
+	}
+	last := bad[len(bad)-1]
+	p.progress.deadLetter(p.badRecord(batch, last))
+	return rows
+}
+
+func (p *Pipeline) badRecord(batch *sources.Batch, bad decode.Bad) *BadRecordError {
+	m := &batch.Messages[bad.Index]
+	return &BadRecordError{Partition: batch.Partition, Offset: m.Offset, Place: p.locate(batch.Partition, m), Column: bad.Column, Err: bad.Err}
+}
+
+// badRatio watches the share of bad records among the recent ones.
+type badRatio struct {
+	limit float64 // zero is none
+
+	mu           sync.Mutex
+	records, bad float64
+}
+
+const (
+	ratioMinimum = 100    // records, before the share means anything
+	ratioWindow  = 10_000 // records, after which older ones count half
+)
+
+func (r *badRatio) observe(p *Pipeline, batch *sources.Batch, d *decoding) error {
+	if r.limit == 0 {
+		return nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.records > ratioWindow {
+		r.records, r.bad = r.records/2, r.bad/2
+	}
+	r.records, r.bad = r.records+float64(d.Consumed), r.bad+float64(len(d.Bad))
+	if len(d.Bad) == 0 || r.records < ratioMinimum || r.bad <= r.limit*r.records {
+		return nil
+	}
+	return fmt.Errorf("%w: %.0f%% of the last %.0f, and max-ratio is %g. The latest: %s",
+		ErrTooManyBad, 100*r.bad/r.records, r.records, r.limit, p.badRecord(batch, d.Bad[len(d.Bad)-1]).Error())
+}

@@ -1,0 +1,137 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"ingestd/checkpoint"
+	"ingestd/internal/decode"
+	"ingestd/record"
+	"ingestd/sources"
+)
+
+// ErrNoRecords means that a table's columns must be inferred, and the source has nothing to show them.
+var ErrNoRecords = errors.New("the source has no record to infer columns from")
+
+const (
+	// SampleSize is how many records inference looks at by default.
+	SampleSize = 1000
+	// sampleBytes bounds the memory that a sample takes.
+	sampleBytes = 32 << 20
+)
+
+// Sample returns about size records, spread over the partitions, without consuming any. They are
+// the newest for a pipeline that starts at the latest, and otherwise the oldest.
+func (p *Pipeline) Sample(ctx context.Context, size int) ([]*sources.Batch, error) {
+	infos, err := p.source.Describe(ctx)
+	if err != nil {
+		return nil, err
+	}
+	start, _ := p.configuredStart()
+	share := int64(max(size/max(len(infos), 1), 100))
+	// Offsets need not hold records, so look further if the first try finds few.
+	for reach := share; ; reach *= 1000 {
+		all := true
+		sample, count, err := p.readSample(ctx, infos, size, func(_ *checkpoint.Position, info sources.Info) checkpoint.Intervals {
+			from, to := info.Held.From, info.Held.To
+			if to-from > reach {
+				all = all && to == sources.Unbounded
+				if start.Latest {
+					from = to - reach
+				} else if to != sources.Unbounded {
+					to = from + reach
+				}
+			}
+			return checkpoint.Between(from, to)
+		})
+		if err != nil || all || count >= size/2 {
+			return sample, err
+		}
+	}
+}
+
+func (p *Pipeline) readSample(ctx context.Context, infos []sources.Info, size int, ranges func(*checkpoint.Position, sources.Info) checkpoint.Intervals) (sample []*sources.Batch, count int, _ error) {
+	var state checkpoint.State
+	for _, at := range Earliest(infos) {
+		state.Put(at)
+	}
+	reader, err := p.Peek(ctx, &state, ranges)
+	if err != nil {
+		return nil, 0, err
+	}
+	defer reader.Close()
+	// The batches are never released, so they outlive the Reader.
+	for bytes := 0; count < size && bytes < sampleBytes; {
+		batch, err := reader.Next(ctx)
+		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure
+			break
+		}
+		if err != nil {
+			return nil, 0, err
+		}
+		batch.Messages = batch.Messages[:min(len(batch.Messages), size-count)]
+		for _, m := range batch.Messages {
+			bytes += len(m.Value)
+		}
+		if count += len(batch.Messages); len(batch.Messages) > 0 {
+			sample = append(sample, batch)
+		}
+	}
+	return sample, count, nil
+}
+
+// configuredFields returns the config's columns. One without a type has Kind 0.
+func (p *Pipeline) configuredFields() []record.Field {
+	var fields []record.Field
+	for _, c := range p.config.Table.Columns {
+		f := record.Field{Name: c.Name, Description: c.Comment}
+		if c.Type != nil {
+			f.Type = *c.Type
+		}
+		fields = append(fields, f)
+	}
+	return fields
+}
+
+// Infer gives types to the config's columns from a sample, and under add-columns finds the others.
+func (p *Pipeline) Infer(ctx context.Context, sample []*sources.Batch) (*decode.Inference, error) {
+	inference, err := decode.Infer(ctx, p.decodeOptions(p.configuredFields()), sample)
+	if errors.Is(err, decode.ErrNoValues) {
+		err = errors.Join(ErrNoRecords, err)
+	}
+	return inference, p.blame(err)
+}
+
+// newTableFields returns the columns of a table that is yet to be created.
+func (p *Pipeline) newTableFields(ctx context.Context, wait bool) ([]record.Field, error) {
+	if !p.decodeOptions(nil).Evolve {
+		if inference, err := p.Infer(ctx, nil); !errors.Is(err, ErrNoRecords) {
+			return fieldsOf(inference), err
+		}
+	}
+	for waited := false; ; waited = true {
+		sample, err := p.Sample(ctx, SampleSize)
+		if err != nil {
+			return nil, err
+		}
+		inference, err := p.Infer(ctx, sample)
+		if !wait || !errors.Is(err, ErrNoRecords) {
+			return fieldsOf(inference), err
+		}
+		if !waited {
+			p.logger.Info("waiting for a record to take the table's columns from", "table", p.table.String())
+		}
+		if err := sleep(ctx, time.Second); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func fieldsOf(inference *decode.Inference) []record.Field {
+	if inference == nil {
+		return nil
+	}
+	return inference.Fields
+}
