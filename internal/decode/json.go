@@ -115,8 +115,10 @@ func (r *jsonReader) object(o *object, b []byte, i, row, depth int) int {
 		} else if k, i = r.key(o, previous, b, i); i == failed {
 			return failed
 		}
-		if c, i = token(b, i); c != ':' {
-			return r.unexpected(b, i, "a colon")
+		if i >= len(b) || b[i] != ':' {
+			if c, i = token(b, i); c != ':' {
+				return r.unexpected(b, i, "a colon")
+			}
 		}
 		if m := k.member; m != nil {
 			if m.visit == visit {
@@ -132,10 +134,13 @@ func (r *jsonReader) object(o *object, b []byte, i, row, depth int) int {
 		if i == failed {
 			return failed
 		}
-		if c, i = token(b, i); c != ',' {
+		if i+1 < len(b) && string(b[i:i+2]) == `,"` {
+			c, i = '"', i+1
+		} else if c, i = token(b, i); c == ',' {
+			c, i = token(b, i+1)
+		} else {
 			return r.closing(b, i, c, '}')
 		}
-		c, i = token(b, i+1)
 		previous = k
 	}
 }

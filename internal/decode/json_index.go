@@ -28,7 +28,7 @@ func (s *scanner) index(b []byte) {
 // nextStop returns the first stop at or after i, or else the message's length.
 func (s *scanner) nextStop(i int) int {
 	for {
-		if w := binary.LittleEndian.Uint64(s.stops[i>>3:]) >> (i & 7); w != 0 {
+		if w := binary.LittleEndian.Uint64(s.stops[i>>3:i>>3+8:i>>3+8]) >> (i & 7); w != 0 {
 			return i + bits.TrailingZeros64(w)
 		}
 		i += 56

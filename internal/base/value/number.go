@@ -79,8 +79,8 @@ func (n *Number) Parse(text []byte) bool {
 
 // scanDigits adds the digits at b[i] to m, up to eight at a time, and lets it wrap.
 func scanDigits(b []byte, i int, m uint64) (uint64, int) {
-	for i+8 <= len(b) {
-		w := binary.LittleEndian.Uint64(b[i:]) ^ 0x3030303030303030
+	for ; i+8 <= len(b); i += 8 {
+		w := binary.LittleEndian.Uint64(b[i:i+8:i+8]) ^ 0x3030303030303030
 		count := bits.TrailingZeros64((w|(w+0x7676767676767676))&0x8080808080808080) >> 3
 		if count == 0 {
 			return m, i
@@ -92,7 +92,6 @@ func scanDigits(b []byte, i int, m uint64) (uint64, int) {
 		if count < 8 {
 			return m, i + count
 		}
-		i += 8
 	}
 	for ; i < len(b) && b[i]-'0' <= 9; i++ {
 		m = m*10 + uint64(b[i]-'0')
