@@ -156,7 +156,9 @@ func (c *Committer) settledHead(ctx context.Context, patience time.Duration) (*c
 		if time.Since(since) < patience && len(head.Writes) > 0 {
 			err = pause(ctx, 100*time.Millisecond)
 		} else {
-			c.opts.Logger.Info("finishing a checkpoint that was left unsettled", "checkpoint", head.Number, "writer", head.Writer)
+			if len(head.Writes) > 0 {
+				c.opts.Logger.Info("finishing a checkpoint that was left unsettled", "checkpoint", head.Number, "writer", head.Writer)
+			}
 			_, err = c.finish(ctx, &head.Record, &application{})
 		}
 		if err != nil {
