@@ -46,7 +46,7 @@ func (in *input) take(n int64) []byte {
 	for rest := in.scratch; len(rest) > 0; {
 		got, err := in.r.Read(rest)
 		if rest = rest[got:]; len(rest) > 0 && err != nil {
-			if err == io.EOF {
+			if err == io.EOF { //nolint:errorlint // A wrapped one is from a connection.
 				err = corrupt("the file is cut short")
 			}
 			in.fail(err)
