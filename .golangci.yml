@@ -87,7 +87,7 @@ linters:
         catalog:
           list-mode: lax
           files: ["${base-path}/catalog/**", "!$test"]
-          allow: [ingestd/catalog, ingestd/table, ingestd/checkpoint, ingestd/partitions, ingestd/sidecar, ingestd/format, ingestd/sources, ingestd/record, ingestd/fileio, ingestd/internal/base, ingestd/internal/testkit]
+          allow: [ingestd/catalog, ingestd/internal/restwire, ingestd/table, ingestd/checkpoint, ingestd/partitions, ingestd/sidecar, ingestd/format, ingestd/sources, ingestd/record, ingestd/fileio, ingestd/internal/base, ingestd/internal/testkit]
           deny: *upward
         table:
           list-mode: lax

@@ -1,5 +1,6 @@
 // Package partitions names partitions: it turns typed values into specs and folder paths exactly
 // as Java Paimon does, and back. No path that it builds can leave the table's folder.
+// It also keeps a catalog's record of them: paged registration, a cached listing, and sync.
 package partitions
 
 import (
