@@ -213,17 +213,25 @@ func TestScanReadsThroughAFallbackBranch(t *testing.T) {
 	s.agrees(t, 2, scan.Options{Where: "id >= 10"}, harness.Where("id", ">=", "10"))
 }
 
-func TestScanReadsAFormatTable(t *testing.T) {
+func TestScanReadsFormatTables(t *testing.T) {
 	java, server := harness.Java(), harness.REST(t)
-	theirs := server.Catalog().Table("db.t")
-	options := table.Options{"type": "format-table", "file.format": "parquet"}
-	java.Create(t, theirs, harness.Schema{Columns: numberedColumns, PartitionBy: []string{"dt"}, Options: options})
-	rows := append(numberedRows(0, 9), `{"id": 9, "dt": "a/b=%: é"}`, `{"id": 10}`)
-	java.Write(t, theirs, rows...)
-	schema := &table.Schema{Fields: recordtest.Fields(numberedColumns), PartitionKeys: []string{"dt"}, Options: options}
-	ours, err := table.New(table.Config{Store: fileio.Local(), Location: server.Dir + "/db.db/t", Schema: schema})
-	scantest.Check(t, err)
-	harness.Rows{Reader: "ingestd", Fields: schema.Fields, Lines: scantest.Lines(t, ours, scan.Options{})}.Expect(t, rows...)
+	for name, compression := range map[string]string{"parquet": "snappy", "csv": "gzip", "json": "none"} {
+		t.Run(name, func(t *testing.T) {
+			theirs := server.Catalog().Table("db." + name)
+			options := table.Options{"type": "format-table", "file.format": name, "file.compression": compression}
+			java.Create(t, theirs, harness.Schema{Columns: numberedColumns, PartitionBy: []string{"dt"}, Options: options})
+			rows := append(numberedRows(0, 9), `{"id": 9, "dt": "a/b=%: é"}`, `{"id": 10}`)
+			java.Write(t, theirs, rows...)
+			schema := &table.Schema{Fields: recordtest.Fields(numberedColumns), PartitionKeys: []string{"dt"}, Options: options}
+			ours, err := table.New(table.Config{Store: fileio.Local(), Location: server.Dir + "/db.db/" + name, Schema: schema})
+			scantest.Check(t, err)
+			harness.Rows{Reader: "ingestd", Fields: schema.Fields, Lines: scantest.Lines(t, ours, scan.Options{})}.Expect(t, rows...)
+			got := scantest.Lines(t, ours, scan.Options{Columns: []string{"dt", "name"}, Where: "name = 'n4'"})
+			if !slices.Equal(got, []string{`{"dt":"d1","name":"n4"}`}) {
+				t.Errorf("some columns of one row: %v", got)
+			}
+		})
+	}
 }
 
 func TestTheyReadOurSidecarsAtEveryWidth(t *testing.T) {

@@ -186,7 +186,7 @@ func (l *locations) add(root, path, location string) (string, error) {
 	own, tableDir := plainFolder(location), plainFolder(root)
 	switch _, taken := l.custom[own]; {
 	case !strings.Contains(location, ":/") || strings.ContainsAny(location, `?#\%`) || strings.Contains(own, "/./") || strings.Contains(own, "/../"):
-		return "", fmt.Errorf(`its location %q needs a scheme, and may hold none of ? # \ %% . ..`, location)
+		return "", fmt.Errorf(`its location %q needs a scheme, and may hold no ?, #, \ or %% and no dot segment`, location)
 	case strings.HasPrefix(own, tableDir) || strings.HasPrefix(tableDir, own):
 		return "", fmt.Errorf("its location %q overlaps the table's folder", location)
 	case taken:

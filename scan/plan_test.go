@@ -8,6 +8,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -296,5 +298,30 @@ func TestPackBoundsTasks(t *testing.T) {
 	}
 	if !slices.Equal(lengths, []int{3, 2, 1, 2}) {
 		t.Errorf("tasks of %v splits", lengths)
+	}
+}
+
+func TestSplitsAreReadConcurrentlyWhilePlanning(t *testing.T) {
+	tb := create(t, "n INT, dt STRING", nil, "dt")
+	for n := range 8 {
+		tb.Append(fmt.Sprintf(`[%d, "a"]`, n), `[null, "a"]`)
+	}
+	plan := scantest.Open(t, tb.Table, scan.Options{Where: "n > 0"})
+	var sum atomic.Int64
+	var readers sync.WaitGroup
+	for split, err := range plan.Splits(t.Context()) {
+		check(t, err)
+		readers.Go(func() {
+			for batch, err := range plan.Read(t.Context(), split) {
+				if err != nil {
+					t.Error(err)
+					return
+				}
+				sum.Add(batch.Columns[0].Ints[0])
+			}
+		})
+	}
+	if readers.Wait(); sum.Load() != 28 {
+		t.Errorf("the rows add up to %d", sum.Load())
 	}
 }

@@ -30,7 +30,7 @@ func decodeMembers(columns []record.Column, src []byte) ([]byte, bool) {
 	}
 	bitmap, src := src[:size], src[size:]
 	for i := range columns {
-		ok := true
+		var ok bool
 		if bitmap[i>>3]&(1<<(i&7)) != 0 {
 			columns[i].AppendNull()
 		} else if src, ok = decodeValue(&columns[i], src); !ok {
@@ -48,7 +48,7 @@ func decodeElements(c *record.Column, src []byte) ([]byte, bool) {
 	end := n + int((count+7)>>3)
 	bitmap, src := src[n:end], src[end:]
 	for i := range int(count) {
-		ok := true
+		var ok bool
 		if bitmap[i>>3]&(1<<(i&7)) != 0 {
 			c.AppendNull()
 		} else if src, ok = decodeValue(c, src); !ok {
