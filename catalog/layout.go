@@ -19,7 +19,23 @@ var layoutOptions = map[string]string{
 	"blob-field": "", "blob-descriptor-field": "", "blob-view-field": "",
 }
 
-var otherDefaults = map[string]string{"bucket": "-1", managedOption: "false", "deletion-vectors.enabled": "false"}
+var otherDefaults = map[string]string{
+	"bucket": "-1", managedOption: "false", "deletion-vectors.enabled": "false", legacyLTZOption: "true", "file.format": "parquet",
+}
+
+// formatTableKeys returns the options by which readers decode a format table, whose files do not
+// describe themselves.
+func formatTableKeys(before, after table.Options) []string {
+	keys := []string{"file.format"}
+	for _, options := range []table.Options{before, after} {
+		for _, key := range slices.Sorted(maps.Keys(options)) {
+			if strings.HasPrefix(key, "csv.") || strings.HasPrefix(key, "json.") {
+				keys = append(keys, key)
+			}
+		}
+	}
+	return keys
+}
 
 // firstChanged returns the first of the keys whose value in effect differs, or "".
 func firstChanged(before, after table.Options, keys []string) string {

@@ -17,7 +17,10 @@ import (
 	"ingestd/table"
 )
 
-const managedOption = "metastore.partitioned-table"
+const (
+	managedOption   = "metastore.partitioned-table"
+	legacyLTZOption = "orc.timestamp-ltz.legacy.type"
+)
 
 // Options are what every kind of catalog takes. Their methods hold the rules that all kinds share.
 type Options struct {
@@ -131,7 +134,10 @@ func (o Options) overlay(stored Stored, perCall table.Options) (*table.Table, er
 		return nil, err
 	}
 	if plainErr == nil {
-		keys := append(slices.Sorted(maps.Keys(layoutOptions)), "bucket", managedOption)
+		keys := append(slices.Sorted(maps.Keys(layoutOptions)), "bucket", managedOption, legacyLTZOption)
+		if t.IsFormatTable() {
+			keys = append(keys, formatTableKeys(plain.Options(), t.Options())...)
+		}
 		if key := firstChanged(plain.Options(), t.Options(), keys); key != "" {
 			return nil, invalidf("%s: a runtime or per-call option cannot change %s, as readers go by the stored value", c.Identifier, key)
 		}

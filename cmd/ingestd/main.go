@@ -29,6 +29,8 @@ func untilSignal(stderr io.Writer) context.Context {
 	ctx, cancel := context.WithCancel(context.Background())
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	// A closed pipe is then an error from Write, so a verb can clean up.
+	signal.Ignore(syscall.SIGPIPE)
 	go func() {
 		<-signals
 		cancel()
@@ -40,11 +42,12 @@ func untilSignal(stderr io.Writer) context.Context {
 }
 
 func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	app := &app{stdout: stdout, stderr: stderr}
+	terminal := newTerminal(stderr)
+	app := &app{stdout: pipeWriter{stdout}, stderr: terminal, terminal: terminal}
 	root := app.rootCommand()
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
-	if err == nil {
+	if err == nil || err.Error() == errOutputClosed.Error() { // and nothing else went wrong
 		return exitOK
 	}
 	fmt.Fprintln(stderr, err)
@@ -65,3 +68,16 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// errOutputClosed means that whoever read the output has had enough, as head has. That is no failure.
+var errOutputClosed = errors.New("standard output was closed")
+
+type pipeWriter struct{ io.Writer }
+
+func (w pipeWriter) Write(p []byte) (int, error) {
+	n, err := w.Writer.Write(p)
+	if errors.Is(err, syscall.EPIPE) {
+		err = errOutputClosed
+	}
+	return n, err
+}

@@ -18,6 +18,7 @@ import (
 // app is what the verbs share: the streams, and the flags that all of them take.
 type app struct {
 	stdout, stderr io.Writer
+	terminal       *terminal // which stderr is
 	logger         *slog.Logger
 	started        bool // the call was understood, and a verb is running
 
@@ -53,7 +54,12 @@ Exit codes: 0 success, 1 a failure at run time, 2 a wrong call or config, 3 an o
 	flags.StringVar(&a.logLevel, "log-level", "info", "debug, info, warn or error")
 	// One a line, by name.
 	root.AddCommand(
+		a.demoCommand(),
+		a.inferCommand(),
+		a.planCommand(),
 		a.runCommand(),
+		a.scanCommand(),
+		a.validateCommand(),
 		a.versionCommand(),
 	)
 	return root

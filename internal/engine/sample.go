@@ -106,10 +106,9 @@ func (p *Pipeline) Infer(ctx context.Context, sample []*sources.Batch) (*decode.
 
 // newTableFields returns the columns of a table that is yet to be created.
 func (p *Pipeline) newTableFields(ctx context.Context, wait bool) ([]record.Field, error) {
-	if !p.decodeOptions(nil).Evolve {
-		if inference, err := p.Infer(ctx, nil); !errors.Is(err, ErrNoRecords) {
-			return fieldsOf(inference), err
-		}
+	if !p.needsSample(ctx) {
+		inference, err := p.Infer(ctx, nil)
+		return fieldsOf(inference), err
 	}
 	for waited := false; ; waited = true {
 		sample, err := p.Sample(ctx, SampleSize)
@@ -134,4 +133,42 @@ func fieldsOf(inference *decode.Inference) []record.Field {
 		return nil
 	}
 	return inference.Fields
+}
+
+func (p *Pipeline) needsSample(ctx context.Context) bool {
+	_, err := p.Infer(ctx, nil)
+	return p.decodeOptions(nil).Evolve || errors.Is(err, ErrNoRecords)
+}
+
+// Preview is what a sample would become.
+type Preview struct {
+	Records int
+	Rows    *record.Batch
+	Bad     []*BadRecordError
+}
+
+// Preview decodes a sample into the given fields, and changes nothing.
+func (p *Pipeline) Preview(ctx context.Context, fields []record.Field, sample []*sources.Batch) (*Preview, error) {
+	opts := p.decodeOptions(fields)
+	if opts.Evolve {
+		opts.OnUnknownField = nil
+	}
+	opts.Evolve, opts.StopAtBad = false, false
+	plan, err := decode.Compile(opts)
+	if err != nil {
+		return nil, p.blame(err)
+	}
+	preview, decoder := &Preview{Rows: record.NewBatch(fields)}, plan.NewDecoder()
+	var result decode.Result
+	for _, batch := range sample {
+		if err := decoder.Decode(ctx, batch, 0, &result); err != nil {
+			return nil, err
+		}
+		preview.Records += result.Consumed
+		preview.Rows.AppendRange(result.Rows, 0, result.Rows.Len())
+		for _, bad := range result.Bad {
+			preview.Bad = append(preview.Bad, p.badRecord(batch, bad))
+		}
+	}
+	return preview, nil
 }

@@ -30,13 +30,17 @@ func (p *Pipeline) loadByName(ctx context.Context, name string) (*table.Table, e
 // LoadTable returns the table of rows, with the config's options laid over its own.
 func (p *Pipeline) LoadTable(ctx context.Context) (*table.Table, error) {
 	t, err := p.engine.lake.Catalog.LoadTable(ctx, p.table, p.tableOptions())
-	if errors.Is(err, catalog.ErrBranchNotFound) || errors.Is(err, catalog.ErrDatabaseNotFound) {
+	if isMissing(err) && !errors.Is(err, table.ErrNotFound) {
 		err = fmt.Errorf("%w: %w", table.ErrNotFound, err)
 	}
 	if errors.Is(err, catalog.ErrInvalid) {
 		err = retry.Permanent(p.config.Errorf("table.options", "%v", err))
 	}
 	return t, err
+}
+
+func isMissing(err error) bool {
+	return errors.Is(err, table.ErrNotFound) || errors.Is(err, catalog.ErrBranchNotFound) || errors.Is(err, catalog.ErrDatabaseNotFound)
 }
 
 func (p *Pipeline) tableOptions() table.Options {
@@ -78,7 +82,7 @@ func (p *Pipeline) prepareTables(ctx context.Context, wait bool) error {
 	}
 	changes, err := p.configuredChanges(ctx, t)
 	if err == nil && len(changes) > 0 {
-		err = catalog.EnsureChanges(ctx, p.engine.lake.Catalog, p.table, changes...)
+		err = p.blameTable(catalog.EnsureChanges(ctx, p.engine.lake.Catalog, p.table, changes...))
 	}
 	if err != nil {
 		return err
@@ -88,15 +92,19 @@ func (p *Pipeline) prepareTables(ctx context.Context, wait bool) error {
 			return err
 		}
 	}
-	if err := p.refresh(ctx); err != nil {
-		return err
+	if warning := p.committerWarning(t); warning != "" {
+		p.logger.Warn(warning)
 	}
+	return p.refresh(ctx)
+}
+
+// committerWarning is empty unless other engines' commits could silently replace ours.
+func (p *Pipeline) committerWarning(t *table.Table) string {
 	if p.engine.config.Catalog.URI != "" || t.IsFormatTable() || !strings.HasPrefix(t.Location(), "s3") {
-		return nil
+		return ""
 	}
-	p.logger.Warn("on S3, Java and Python committers can overwrite a snapshot of ours; if any write to this table, use a REST catalog, " +
-		"or have them share a lock and keep them from committing while ingestd runs")
-	return nil
+	return "on S3, Java and Python committers do not write conditionally, and can replace a snapshot of ours; " +
+		"if any commit to this table while ingestd runs, they need a lock shared with it, which only a REST catalog gives"
 }
 
 func (p *Pipeline) createTable(ctx context.Context, wait bool) (*table.Table, error) {
@@ -105,29 +113,64 @@ func (p *Pipeline) createTable(ctx context.Context, wait bool) (*table.Table, er
 		return nil, err
 	}
 	// A table that could not be filled must not be left behind.
-	if _, err := p.draftShape(schema); err != nil {
-		return nil, err
+	t, err := p.draft(schema)
+	if err == nil {
+		_, err = p.newShape(t, nil)
 	}
-	t, err := catalog.EnsureTable(ctx, p.engine.lake.Catalog, p.table, schema, p.tableOptions())
-	if errors.Is(err, catalog.ErrInvalid) || errors.Is(err, catalog.ErrUnsupported) {
-		return nil, p.config.Errorf("table", "%v", err)
+	if err == nil {
+		t, err = catalog.EnsureTable(ctx, p.engine.lake.Catalog, p.table, schema, p.tableOptions())
 	}
-	return t, err
+	return t, p.blameTable(err)
 }
 
-// draftShape checks a table that does not exist as if it did.
-func (p *Pipeline) draftShape(schema *table.Schema) (*shape, error) {
+// blameTable points to the config for a table that cannot be created as it asks.
+func (p *Pipeline) blameTable(err error) error {
+	if errors.Is(err, catalog.ErrInvalid) || errors.Is(err, catalog.ErrUnsupported) || errors.Is(err, table.ErrUnsupported) {
+		return p.config.Errorf("table", "%v", err)
+	}
+	return err
+}
+
+// draft returns a table that does not exist as if it did. All its errors are the config's.
+func (p *Pipeline) draft(schema *table.Schema) (*table.Table, error) {
 	t, err := p.engine.lake.Draft(p.table, schema)
 	if err == nil {
-		var s *shape
-		if s, err = p.newShape(t, nil); err == nil {
-			return s, nil
-		}
+		_, err = t.CheckAppend()
 	}
-	if errors.As(err, new(*config.Error)) {
+	if err == nil {
+		_, err = p.engine.lake.Formats.Writer(t.Settings().FileFormat, t.Options())
+	}
+	if err != nil {
+		return nil, p.config.Errorf("table", "%v", err)
+	}
+	return t, nil
+}
+
+// draftTable returns the table that starting would create.
+func (p *Pipeline) draftTable(ctx context.Context) (*table.Table, error) {
+	schema, err := p.newSchema(ctx, false)
+	if err != nil {
 		return nil, err
 	}
-	return nil, p.config.Errorf("table", "%v", err)
+	t, err := p.draft(schema)
+	if err != nil {
+		return nil, err
+	}
+	return t, p.blameTable(p.engine.lake.CheckFormat(t))
+}
+
+// asAltered returns t with the columns that starting would add.
+func (p *Pipeline) asAltered(ctx context.Context, t *table.Table, f *Finding) (*table.Table, error) {
+	changes, err := p.configuredChanges(ctx, t)
+	if err != nil || len(changes) == 0 {
+		return t, err
+	}
+	f.Detail += fmt.Sprintf(" and will get %d changes", len(changes))
+	altered := t.Config()
+	if altered.Schema, err = catalog.Apply(t.Schema(), changes); err != nil {
+		return nil, p.blameTable(err)
+	}
+	return table.New(altered)
 }
 
 // configuredChanges returns what it takes for t to have the config's columns, if it may evolve.

@@ -87,7 +87,7 @@ func (l *Lake) tableStore(_ context.Context, t *table.Table) (fileio.Store, erro
 // Draft returns a handle on a table as it would be if it were created now. Nothing is stored, and
 // the handle is only for checking. The file format is not asked, as the real path is not yet known.
 func (l *Lake) Draft(id table.Identifier, schema *table.Schema) (*table.Table, error) {
-	opts := catalog.Options{Properties: l.shared.Properties}
+	opts := catalog.Options{Properties: l.shared.Properties, TableStore: l.tableStore}
 	stored := catalog.Stored{Manageable: l.Catalog.ManagesPartitions(), Config: table.Config{
 		Store: l.Store, Identifier: id, Schema: schema, Location: fileio.Join(l.warehouse, id.Database+".db", id.Table),
 	}}

@@ -1,0 +1,165 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"ingestd/internal/base/render"
+	"ingestd/internal/config"
+	"ingestd/internal/decode"
+	"ingestd/internal/engine"
+)
+
+const inferredRowsShown = 3
+
+// inferred is a table section, as a sample suggests it.
+type inferred struct {
+	Records     int               `json:"records"`
+	Columns     []inferredColumn  `json:"columns"`
+	PartitionBy []string          `json:"partitionBy,omitempty"`
+	Rows        []json.RawMessage `json:"rows"`
+	Bad         []string          `json:"bad,omitempty"`
+}
+
+type inferredColumn struct {
+	Name   string `json:"name"`
+	Type   string `json:"type"`
+	From   string `json:"from,omitempty"`
+	Expr   string `json:"expr,omitempty"`
+	Meta   string `json:"meta,omitempty"`
+	Unit   string `json:"unit,omitempty"`
+	Format string `json:"format,omitempty"`
+	Hint   string `json:"hint,omitempty"`
+}
+
+func (a *app) inferCommand() *cobra.Command {
+	var name string
+	var size int
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "infer -c FILE",
+		Short: "Sample a source, and print columns ready to paste",
+		Long: `Sample a pipeline's source, and print the columns that it suggests as YAML for the pipeline's table
+section, with a partition column and some rows. Nothing is consumed, and no table is touched.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if size < 1 {
+				return usagef("--sample must be 1 or more")
+			}
+			_, p, err := a.onePipeline(cmd.Context(), name)
+			if err != nil {
+				return err
+			}
+			defer p.Close()
+			result, err := infer(cmd.Context(), p, size)
+			if err != nil {
+				return p.Explain(err)
+			}
+			if asJSON {
+				return a.printJSON(result)
+			}
+			_, err = fmt.Fprint(a.stdout, result.yaml())
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&name, "pipeline", "", "the pipeline's `NAME`, if there are several")
+	cmd.Flags().IntVar(&size, "sample", engine.SampleSize, "how many records to look at")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func infer(ctx context.Context, p *engine.Pipeline, size int) (*inferred, error) {
+	table := &p.Config().Table
+	table.Evolve = config.EvolveAddColumns // so that it also finds the fields that no column takes yet
+	sample, err := p.Sample(ctx, size)
+	if err != nil {
+		return nil, err
+	}
+	inference, err := p.Infer(ctx, sample)
+	if err != nil {
+		return nil, err
+	}
+	preview, err := p.Preview(ctx, inference.Fields, sample)
+	if err != nil {
+		return nil, err
+	}
+	result := &inferred{Records: preview.Records, PartitionBy: table.PartitionBy, Rows: []json.RawMessage{}}
+	for _, f := range inference.Fields {
+		column := inferredColumn{Name: f.Name, Type: f.Type.String()}
+		if i := slices.IndexFunc(table.Columns, func(c config.Column) bool { return c.Name == f.Name }); i >= 0 {
+			c := table.Columns[i]
+			column.From, column.Expr, column.Meta, column.Unit, column.Format = c.From, c.Expr, c.Meta, c.Unit, c.Format
+		}
+		if i := slices.IndexFunc(inference.Hints, func(h decode.Hint) bool { return h.Column == f.Name }); i >= 0 {
+			column.Hint = inference.Hints[i].Text
+		}
+		result.Columns = append(result.Columns, column)
+	}
+	if c := inference.Partition; c != nil && len(result.PartitionBy) == 0 {
+		result.Columns = append(result.Columns, inferredColumn{Name: c.Name, Type: "STRING", From: c.From, Expr: c.Expr, Meta: c.Meta, Hint: "suggested, to partition by"})
+		result.PartitionBy = []string{c.Name}
+	}
+	for row := range min(preview.Rows.Len(), inferredRowsShown) {
+		result.Rows = append(result.Rows, render.Row(nil, preview.Rows, row))
+	}
+	for _, bad := range preview.Bad[:min(len(preview.Bad), inferredRowsShown)] {
+		result.Bad = append(result.Bad, bad.Error())
+	}
+	return result, nil
+}
+
+func (r *inferred) yaml() string {
+	var b strings.Builder
+	comment := func(text string) { b.WriteString("# " + lineBreaks.ReplaceAllString(text, " ") + "\n") }
+	comment(fmt.Sprintf("From %s. Paste under the pipeline's table.", counted(int64(r.Records), "record")))
+	b.WriteString("columns:\n")
+	for _, c := range r.Columns {
+		b.WriteString("  - {name: " + yamlText(c.Name))
+		for _, pair := range [][2]string{{"type", c.Type}, {"from", c.From}, {"expr", c.Expr}, {"meta", c.Meta}, {"unit", c.Unit}, {"format", c.Format}} {
+			if pair[1] != "" {
+				b.WriteString(", " + pair[0] + ": " + yamlText(pair[1]))
+			}
+		}
+		if b.WriteString("}"); c.Hint == "" {
+			b.WriteString("\n")
+		} else {
+			b.WriteString("  ")
+			comment(c.Hint)
+		}
+	}
+	if len(r.PartitionBy) > 0 {
+		keys := make([]string, len(r.PartitionBy))
+		for i, key := range r.PartitionBy {
+			keys[i] = yamlText(key)
+		}
+		b.WriteString("partition-by: [" + strings.Join(keys, ", ") + "]\n")
+	}
+	comment("Sample rows:")
+	for _, row := range r.Rows {
+		comment("  " + string(row))
+	}
+	for _, bad := range r.Bad {
+		comment(bad)
+	}
+	return b.String()
+}
+
+var (
+	lineBreaks = regexp.MustCompile(`[\p{Cc}\x{2028}\x{2029}]`)
+	plainYAML  = regexp.MustCompile(`^[A-Za-z_]([A-Za-z0-9_.()<> ]*[A-Za-z0-9_)>])?$`)
+	yamlWord   = regexp.MustCompile(`^(?i:null|true|false|yes|no|on|off)$`)
+)
+
+// yamlText spells text so that a config reads it back as it is.
+func yamlText(text string) string {
+	if plainYAML.MatchString(text) && !yamlWord.MatchString(text) {
+		return text
+	}
+	return string(render.Quote(nil, strings.ReplaceAll(text, "$", "$$")))
+}

@@ -1,0 +1,137 @@
+// Package demo sets up a small but real pipeline: an embedded NATS server on loopback, a stream of
+// made-up clicks, and the config that lands them in a table.
+package demo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Table is the table that the demo fills.
+const Table = "web.clicks"
+
+const header = "# Written by `ingestd demo`, which also runs the NATS server.\n"
+
+const configText = header + `catalog:
+  warehouse: ./warehouse
+pipelines:
+  - name: clicks
+    source:
+      nats: {url: "%s", stream: CLICKS}
+    table:
+      name: web.clicks
+      columns:
+        - {name: id, type: BIGINT NOT NULL}
+        - {name: ts, type: TIMESTAMP(3) WITH LOCAL TIME ZONE}
+        - {name: event, type: STRING}
+        - {name: country, type: STRING, from: geo.country}
+        - {name: amount, type: "DECIMAL(10, 2)"}
+        - {name: dt, type: STRING, expr: "date_format(ts, 'yyyy-MM-dd')"}
+      partition-by: [dt]
+    checkpoint: {interval: 1s}
+`
+
+// Demo is a running server, and the folder that it works in.
+type Demo struct {
+	ConfigPath, Warehouse string
+
+	server *server.Server
+	conn   *nats.Conn
+	js     jetstream.JetStream
+	next   uint64 // the id of the next click
+}
+
+// Start runs the server with its stream in dir, and writes dir/ingestd.yaml. In a folder that it
+// has used before, it carries on. It never replaces a config that it did not write.
+func Start(ctx context.Context, dir string) (_ *Demo, err error) {
+	if dir, err = filepath.Abs(dir); err != nil {
+		return nil, err
+	}
+	d := &Demo{ConfigPath: filepath.Join(dir, "ingestd.yaml"), Warehouse: filepath.Join(dir, "warehouse")}
+	if old, err := os.ReadFile(d.ConfigPath); err == nil && !strings.HasPrefix(string(old), header) {
+		return nil, fmt.Errorf("%s is not the demo's; choose another folder with --dir", d.ConfigPath)
+	}
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return nil, err
+	}
+	d.server, err = server.NewServer(&server.Options{
+		Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, NoLog: true, JetStream: true, StoreDir: filepath.Join(dir, "nats"),
+	})
+	if err != nil {
+		return nil, err
+	}
+	d.server.Start()
+	if err := d.connect(ctx); err != nil {
+		d.Close()
+		return nil, fmt.Errorf("start the demo's NATS server: %w", err)
+	}
+	return d, nil
+}
+
+func (d *Demo) connect(ctx context.Context) (err error) {
+	if !d.server.ReadyForConnections(30 * time.Second) {
+		return errors.New("it did not become ready")
+	}
+	if d.conn, err = nats.Connect(d.server.ClientURL()); err != nil {
+		return err
+	}
+	if d.js, err = jetstream.New(d.conn); err != nil {
+		return err
+	}
+	stream, err := d.js.CreateStream(ctx, jetstream.StreamConfig{Name: "CLICKS", Subjects: []string{"clicks"}})
+	if err != nil {
+		return err
+	}
+	d.next = stream.CachedInfo().State.LastSeq + 1
+	return os.WriteFile(d.ConfigPath, fmt.Appendf(nil, configText, d.server.ClientURL()), 0o666)
+}
+
+// Publish adds n clicks, whose times spread over the span that ends now, and waits until they are stored.
+func (d *Demo) Publish(ctx context.Context, n int, span time.Duration) error {
+	events, countries := []string{"view", "view", "view", "click", "purchase"}, []string{"NO", "JP", "BR", "KE", "US", "DE"}
+	now := time.Now().UTC()
+	acks := make([]jetstream.PubAckFuture, n)
+	for i := range acks {
+		random := rand.New(rand.NewPCG(d.next, 0))
+		event, amount := events[random.IntN(len(events))], "null"
+		if event == "purchase" {
+			amount = fmt.Sprintf("%d.%02d", 1+random.IntN(200), random.IntN(100))
+		}
+		at := now.Add(-span / time.Duration(n) * time.Duration(n-1-i))
+		var err error
+		acks[i], err = d.js.PublishAsync("clicks", fmt.Appendf(nil, `{"id":%d,"ts":%q,"event":%q,"geo":{"country":%q},"amount":%s}`,
+			d.next, at.Format("2006-01-02T15:04:05.000Z"), event, countries[random.IntN(len(countries))], amount), jetstream.WithStallWait(30*time.Second))
+		if d.next++; err != nil {
+			return err
+		}
+	}
+	for _, ack := range acks {
+		select {
+		case <-ack.Ok():
+		case err := <-ack.Err():
+			return err
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// Close stops the server, and leaves the folder.
+func (d *Demo) Close() {
+	if d.conn != nil {
+		d.conn.Close()
+	}
+	d.server.Shutdown()
+	d.server.WaitForShutdown()
+}
