@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"fmt"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -107,7 +108,8 @@ func requireSameRows(t *testing.T, got harness.Rows, want *record.Batch) {
 // changingRows are enough for several pages, and turn from few values to many, so dictionaries overflow.
 func changingRows() *record.Batch {
 	const n = 90_000
-	rows := record.NewBatch(recordtest.Fields("id BIGINT, n INT, price DECIMAL(9, 2), at TIMESTAMP(3), s STRING, late STRING, x DOUBLE"))
+	rows := record.NewBatch(recordtest.Fields("id BIGINT, n INT, price DECIMAL(9, 2), at TIMESTAMP(3), s STRING, late STRING, x DOUBLE, " +
+		"hash BIGINT, urls ARRAY<STRING>"))
 	for i := range int64(n) {
 		v := i * 7919 % 50
 		if i > n/2 {
@@ -121,6 +123,11 @@ func changingRows() *record.Batch {
 		c[4].AppendBytes(fmt.Appendf(nil, "a value that is rather long, number %d", v))
 		c[5].AppendValue(record.Value{Valid: i > n/2, Bytes: []byte("late")})
 		c[6].AppendFloat(float64(v) / 3)
+		c[7].AppendInt(int64(rand.New(rand.NewPCG(uint64(i), 0)).Uint64()))
+		for k := range i % 4 {
+			c[8].Children[0].AppendValue(record.Value{Valid: k != 2, Bytes: fmt.Appendf(nil, "https://example.com/%d/%d", i, k)})
+		}
+		c[8].EndNested()
 	}
 	return rows
 }
@@ -194,7 +201,7 @@ func TestJavaFiltersOurParquetWithoutLosingRows(t *testing.T) {
 	if digester.AddBatch(rows); harness.Java().Digest(t, tb, "id", harness.Query{}) != digester.Digest() {
 		t.Fatal("Java reads other rows")
 	}
-	for k, field := range rows.Fields {
+	for k, field := range rows.Fields[:len(rows.Fields)-1] {
 		for _, row := range []int{3, rows.Len() - 3} {
 			c, want := &rows.Columns[k], int64(0)
 			for i := range c.Len() {

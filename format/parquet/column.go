@@ -41,6 +41,10 @@ type column struct {
 	storedBytes int64
 	group       bounds
 
+	// The last page that would not shrink, and how many more like it to store without trying.
+	storedEncoding       meta.Encoding
+	storedSize, storeFor int
+
 	file bounds
 }
 
@@ -70,7 +74,7 @@ func (c *column) reset() {
 	c.dictionary.open = c.settings.dictionary && c.kind != meta.Boolean && !c.typ.Wide()
 	c.file.merge(c.typ, &c.group)
 	clear(c.pageCounts[:])
-	c.pages, c.group, c.noDelta = nil, bounds{}, false
+	c.pages, c.group, c.noDelta = nil, bounds{}, !c.settings.deltas
 	c.totalLevels, c.rawBytes, c.storedBytes = 0, 0, 0
 }
 

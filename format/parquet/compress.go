@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"bytes"
+	"encoding/binary"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/s2"
@@ -48,18 +49,32 @@ func (c *compressor) compress(dst, src []byte, s *settings) ([]byte, error) {
 }
 
 func (c *compressor) compressZstd(dst, src []byte, level zstd.EncoderLevel) ([]byte, error) {
-	if len(src) < 128 {
-		// Building tables for so little costs more than it saves: make a frame of one stored block.
-		block := len(src)<<3 | 1
-		return append(append(dst, 0x28, 0xB5, 0x2F, 0xFD, 0x20, byte(len(src)), byte(block), byte(block>>8), 0), src...), nil
-	}
 	if c.zstd[level] == nil {
 		encoder, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(1),
-			zstd.WithEncoderCRC(false), zstd.WithWindowSize(maxPageBytes), zstd.WithAllLitEntropyCompression(true))
+			zstd.WithEncoderCRC(false), zstd.WithZeroFrames(true), zstd.WithWindowSize(maxPageBytes), zstd.WithAllLitEntropyCompression(true))
 		if err != nil {
 			return nil, err
 		}
 		c.zstd[level] = encoder
 	}
 	return c.zstd[level].EncodeAll(src, dst), nil
+}
+
+// appendStoredZstd adds a zstd frame whose blocks are not compressed.
+func appendStoredZstd(dst, src []byte) []byte {
+	const oneSegment, sizeInFourBytes, maxBlock = 0x20, 0x80, 128 << 10
+	if dst = append(dst, 0x28, 0xB5, 0x2F, 0xFD); len(src) < 256 {
+		dst = append(dst, oneSegment, byte(len(src)))
+	} else {
+		dst = binary.LittleEndian.AppendUint32(append(dst, oneSegment|sizeInFourBytes), uint32(len(src)))
+	}
+	for last := false; !last; {
+		n := min(len(src), maxBlock)
+		header := n << 3
+		if last = n == len(src); last {
+			header |= 1
+		}
+		dst, src = append(append(dst, byte(header), byte(header>>8), byte(header>>16)), src[:n]...), src[n:]
+	}
+	return dst
 }

@@ -1,7 +1,6 @@
 package parquet
 
 import (
-	"bytes"
 	"encoding/binary"
 	"hash/maphash"
 	"math/bits"
@@ -11,21 +10,23 @@ const (
 	// sampleEntries is how many distinct values it takes to judge whether a dictionary can hold them all.
 	sampleEntries = 512
 	golden        = 0x9E3779B97F4A7C15
+	mixer         = 0xD6E8FEB86659FD93
+	longKey       = 1<<64 - 1
 	// maxShortKey is the most bytes that fit in a key beside their count.
-	maxShortKey = 7
+	maxShortKey = 15
 )
 
 var hashSeed = maphash.MakeSeed()
 
-// dictionary numbers a column chunk's distinct values. Each has a 64-bit key: a number or a short
-// string is its own key, and a longer string's is its hash with the top bit set.
+// dictionary numbers a column chunk's distinct values. Each has a key of two words: a number or a
+// short string is its own key, and a longer string's is its hash beside a marker.
 type dictionary struct {
 	open  bool // whether new values go through it
 	limit int  // on the size of page
 
 	page  []byte   // the values, plainly encoded
 	ends  []int32  // where each string ends in page, after a first 0
-	keys  []uint64 // by id
+	keys  []uint64 // two for each id
 	table []int32  // open addressing: an id plus one, or 0
 	shift uint8    // takes a product with golden down to an index of table
 
@@ -33,7 +34,7 @@ type dictionary struct {
 	seenBytes int // their plain size
 }
 
-func (d *dictionary) len() int { return len(d.keys) }
+func (d *dictionary) len() int { return len(d.keys) / 2 }
 
 // entry returns a string with its length before it.
 func (d *dictionary) entry(id int32) []byte { return d.page[d.ends[id]:d.ends[id+1]] }
@@ -67,16 +68,17 @@ func (d *dictionary) exhausted() bool {
 }
 
 // makeRoom keeps the table at most a quarter full, so that a look-up seldom takes a second probe.
+// A small dictionary that is much used gets an emptier one.
 func (d *dictionary) makeRoom() {
-	if 4*d.len() < len(d.table) {
+	if max(4*d.len(), min(32*d.len(), d.seen, 2047)) < len(d.table) {
 		return
 	}
-	size := max(256, 2*len(d.table))
+	size := max(128, 2*len(d.table))
 	d.table = extend(d.table[:0], size)
 	clear(d.table)
 	d.shift = uint8(64 - bits.TrailingZeros(uint(size)))
-	for id, key := range d.keys {
-		at := d.home(key)
+	for id := range d.len() {
+		at := d.home(d.keys[2*id], d.keys[2*id+1])
 		for d.table[at] != 0 {
 			at = (at + 1) & (size - 1)
 		}
@@ -84,10 +86,13 @@ func (d *dictionary) makeRoom() {
 	}
 }
 
-func (d *dictionary) home(key uint64) int { return int((key ^ key>>29) * golden >> (d.shift & 63)) }
+func (d *dictionary) home(low, high uint64) int {
+	upper, lower := bits.Mul64(low^golden, high^mixer)
+	return int((upper ^ lower) * golden >> (d.shift & 63))
+}
 
-func (d *dictionary) insert(at int, key uint64) int32 {
-	d.keys = append(reserve(d.keys, 1), key)
+func (d *dictionary) insert(at int, low, high uint64) int32 {
+	d.keys = append(reserve(d.keys, 2), low, high)
 	d.table[at] = int32(d.len())
 	d.makeRoom()
 	return int32(d.len() - 1)
@@ -99,14 +104,14 @@ func (d *dictionary) addWords(ids []int32, words []int64, size int) bool {
 	before := d.seen
 	for i, word := range words {
 		key := uint64(word)
-		at := d.home(key)
+		at := d.home(key, 0)
 		id := d.table[at] - 1
-		for id >= 0 && d.keys[id] != key {
+		for id >= 0 && d.keys[2*id] != key {
 			at = (at + 1) & (len(d.table) - 1)
 			id = d.table[at] - 1
 		}
 		if id < 0 {
-			id = d.insert(at, key)
+			id = d.insert(at, key, 0)
 			d.page = binary.LittleEndian.AppendUint64(reserve(d.page, 8), key)[:len(d.page)+size]
 			if d.seen = before + i + 1; id%64 == 63 && d.exhausted() {
 				return false
@@ -118,45 +123,52 @@ func (d *dictionary) addWords(ids []int32, words []int64, size int) bool {
 	return true
 }
 
+// shortMasks keeps the first n bytes of two words.
+var shortMasks = func() (masks [maxShortKey + 1][2]uint64) {
+	for n := range masks {
+		masks[n] = [2]uint64{1<<(8*min(n, 8)) - 1, 1<<(8*max(n-8, 0)) - 1}
+	}
+	return masks
+}()
+
 // addBytes sets the id of each of the given rows of a column.
 func (d *dictionary) addBytes(ids []int32, data []byte, offsets []uint32, rows []int32) {
 	if d.makeRoom(); len(d.ends) == 0 {
 		d.ends = append(reserve(d.ends, 1), 0)
 	}
-	total := 0
+	var padded [16]byte
 	for i, row := range rows {
-		v := data[offsets[row]:offsets[row+1]]
-		total += len(v)
-		var key uint64
-		if len(v) <= maxShortKey {
-			key = shortKey(v)
+		start, end := int(offsets[row]), int(offsets[row+1])
+		low, high := uint64(0), uint64(longKey)
+		if n := end - start; uint(n) <= maxShortKey {
+			bytes := &padded
+			if start+16 <= len(data) {
+				bytes = (*[16]byte)(data[start:])
+			} else {
+				copy(padded[:], data[start:end])
+			}
+			low = binary.LittleEndian.Uint64(bytes[:]) & shortMasks[n][0]
+			high = binary.LittleEndian.Uint64(bytes[8:])&shortMasks[n][1] | uint64(n)<<56
 		} else {
-			key = maphash.Bytes(hashSeed, v) | 1<<63
+			low = maphash.Bytes(hashSeed, data[start:end])
 		}
-		at := d.home(key)
+		at := d.home(low, high)
 		id := d.table[at] - 1
-		for id >= 0 && (d.keys[id] != key || len(v) > maxShortKey && !bytes.Equal(d.entry(id)[4:], v)) {
+		for id >= 0 && ((d.keys[2*id]^low)|(d.keys[2*id+1]^high) != 0 || high == longKey && string(d.entry(id)[4:]) != string(data[start:end])) {
 			at = (at + 1) & (len(d.table) - 1)
 			id = d.table[at] - 1
 		}
 		if id < 0 {
-			id = d.insert(at, key)
-			d.page = append(binary.LittleEndian.AppendUint32(reserve(d.page, 4+len(v)), uint32(len(v))), v...)
-			d.ends = append(reserve(d.ends, 1), int32(len(d.page)))
+			id = d.insertBytes(at, low, high, data[start:end])
 		}
 		ids[i] = id
 	}
 	d.seen += len(rows)
-	d.seenBytes += total + 4*len(rows)
+	d.seenBytes += 4*len(rows) + int(offsets[rows[len(rows)-1]+1]-offsets[rows[0]])
 }
 
-func shortKey(v []byte) uint64 {
-	key := uint64(len(v)) << 56
-	if cap(v) >= 8 {
-		return key | binary.LittleEndian.Uint64(v[:8])&(1<<(8*uint(len(v))&63)-1)
-	}
-	for i, b := range v {
-		key |= uint64(b) << (8 * i)
-	}
-	return key
+func (d *dictionary) insertBytes(at int, low, high uint64, v []byte) int32 {
+	d.page = append(binary.LittleEndian.AppendUint32(reserve(d.page, 4+len(v)), uint32(len(v))), v...)
+	d.ends = append(reserve(d.ends, 1), int32(len(d.page)))
+	return d.insert(at, low, high)
 }

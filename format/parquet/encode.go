@@ -105,3 +105,61 @@ func appendDeltas(dst []byte, words []int64, size int) []byte {
 	}
 	return dst
 }
+
+// commonPrefix returns how many bytes two strings start with alike.
+func commonPrefix(a, b []byte) int {
+	n, i := min(len(a), len(b)), 0
+	for ; i < n && i+8 <= min(cap(a), cap(b)); i += 8 {
+		if differing := binary.LittleEndian.Uint64(a[i:i+8]) ^ binary.LittleEndian.Uint64(b[i:i+8]); differing != 0 {
+			return min(n, i+bits.TrailingZeros64(differing)/8)
+		}
+	}
+	for i < n && a[i] == b[i] {
+		i++
+	}
+	return min(n, i)
+}
+
+// cutString takes the first of some plainly encoded strings.
+func cutString(plain []byte) (first, rest []byte) {
+	end := 4 + int(binary.LittleEndian.Uint32(plain))
+	return plain[4:end], plain[end:]
+}
+
+// sharesPrefixes reports whether a third of the bytes of the first few plainly encoded strings
+// repeat the string before, as those of URLs, paths and generated ids do.
+func sharesPrefixes(plain []byte) bool {
+	const sample = 32
+	var previous, v []byte
+	shared, total := 0, 0
+	for range sample {
+		if len(plain) == 0 {
+			return false
+		}
+		v, plain = cutString(plain)
+		shared, total, previous = shared+commonPrefix(previous, v), total+len(v), v
+	}
+	return 3*shared > total
+}
+
+// appendSuffixes adds plainly encoded strings to s.page in the DELTA_BYTE_ARRAY encoding.
+func appendSuffixes(s *scratch, plain []byte) {
+	prefixes, lengths, suffixes := s.prefixes[:0], s.lengths[:0], resize(s.suffixes, len(plain)+16)
+	var previous, v []byte
+	at := 0
+	for len(plain) > 0 {
+		v, plain = cutString(plain)
+		shared := commonPrefix(previous, v)
+		suffix := v[shared:]
+		if len(suffix) <= 16 && cap(suffix) >= 16 { // a fixed size takes no branch on the length
+			*(*[16]byte)(suffixes[at:]) = [16]byte(suffix[:16])
+		} else {
+			copy(suffixes[at:], suffix)
+		}
+		prefixes, lengths = append(prefixes, int64(shared)), append(lengths, int64(len(suffix)))
+		at, previous = at+len(suffix), v
+	}
+	s.page = appendDeltas(appendDeltas(s.page, prefixes, 4), lengths, 4)
+	s.page = append(s.page, suffixes[:at]...)
+	s.prefixes, s.lengths, s.suffixes = prefixes, lengths, suffixes
+}

@@ -3,6 +3,7 @@ package parquet
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -20,6 +21,7 @@ type settings struct {
 	zstdLevel  int
 	groupBytes int64
 	dictionary bool
+	deltas     bool
 }
 
 // Validate says why these fields and options cannot be written as Parquet, or returns nil.
@@ -37,6 +39,7 @@ func parseSettings(opts format.WriterOptions) (settings, error) {
 		zstdLevel:  1,
 		groupBytes: defaultGroupBytes,
 		dictionary: !strings.EqualFold(table["parquet.enable.dictionary"], "false"),
+		deltas:     !slices.Contains([]string{"v1", "PARQUET_1_0"}, table["parquet.writer.version"]),
 	}
 	switch name := strings.ToLower(cmp.Or(table["parquet.compression"], opts.Compression)); name {
 	case "zstd", "":

@@ -82,7 +82,9 @@ func (c *column) encodeValues(s *scratch, last bool) meta.Encoding {
 		return c.encodeIDs(s)
 	}
 	c.dropDictionary()
-	s.page = append(s.page, c.plain...)
+	if c.kind == meta.ByteArray {
+		return c.encodeDirectly(s)
+	}
 	return encoding
 }
 
@@ -103,6 +105,9 @@ func (c *column) encodeIDs(s *scratch) meta.Encoding {
 
 func (c *column) encodeDirectly(s *scratch) meta.Encoding {
 	switch {
+	case c.kind == meta.ByteArray && !c.noDelta && sharesPrefixes(c.plain):
+		appendSuffixes(s, c.plain)
+		return meta.DeltaByteArray
 	case len(c.words) == 0:
 		s.page = append(s.page, c.plain...)
 		return meta.Plain
@@ -121,11 +126,11 @@ func (c *column) encodeDirectly(s *scratch) meta.Encoding {
 }
 
 // seal compresses a page's body into s.compressed, and puts its header in s.header.
-func (c *column) seal(s *scratch, body []byte, kind meta.PageType, count int, encoding meta.Encoding) (err error) {
+func (c *column) seal(s *scratch, body []byte, kind meta.PageType, count int, encoding meta.Encoding) error {
 	if len(body) > pageLimit {
 		return fmt.Errorf("parquet: a row of column %q takes more than %d MiB", c.path[0], pageLimit>>20)
 	}
-	if s.compressed, err = s.compressor.compress(s.compressed, body, c.settings); err != nil {
+	if err := c.compress(s, body, kind, encoding); err != nil {
 		return fmt.Errorf("parquet: compressing column %q: %w", c.path[0], err)
 	}
 	t := thriftWriter{buf: s.header[:0]}
@@ -151,6 +156,26 @@ func (c *column) seal(s *scratch, body []byte, kind meta.PageType, count int, en
 	c.rawBytes += int64(len(s.header) + len(body))
 	c.storedBytes += int64(len(s.header) + len(s.compressed))
 	return nil
+}
+
+// compress sets s.compressed. With zstd, it stores the page as it is when trying is unlikely to pay:
+// if the page is tiny, or for a while after one like it would not shrink.
+func (c *column) compress(s *scratch, body []byte, kind meta.PageType, encoding meta.Encoding) (err error) {
+	const retryEvery = 8
+	least := 128
+	if encoding == meta.RLEDictionary || encoding == meta.DeltaBinaryPacked { // packed bits seldom shrink much
+		least = 512
+	}
+	hopeless := kind == meta.DataPage && c.storeFor > 0 && encoding == c.storedEncoding && len(body) <= c.storedSize*5/4
+	if c.settings.codec == meta.Zstd && (len(body) < least || hopeless) {
+		s.compressed, c.storeFor = appendStoredZstd(s.compressed[:0], body), c.storeFor-1
+		return nil
+	}
+	s.compressed, err = s.compressor.compress(s.compressed, body, c.settings)
+	if c.storeFor = 0; len(s.compressed) > len(body)-len(body)/32 {
+		c.storeFor, c.storedEncoding, c.storedSize = retryEvery-1, encoding, len(body)
+	}
+	return err
 }
 
 func (c *column) hasDictionary() bool { return c.pageCounts[meta.RLEDictionary] > 0 }

@@ -78,6 +78,9 @@ func (c *chain) write(p []byte) {
 type scratch struct {
 	rows       []int32
 	slots      [][]slot // by depth
+	prefixes   []int64
+	lengths    []int64
+	suffixes   []byte
 	page       []byte
 	compressed []byte
 	header     []byte

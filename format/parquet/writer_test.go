@@ -56,8 +56,9 @@ func TestEncodingsFollowTheData(t *testing.T) {
 		want      string
 	}{
 		{"few strings", "STRING", func(int) record.Value { return text(r.IntN(3000)) }, "RLE_DICTIONARY"},
-		{"unique strings", "STRING", text, "PLAIN"},
-		{"strings that turn unique", "STRING", func(i int) record.Value { return text(max(i, rows/2)) }, "PLAIN RLE_DICTIONARY"},
+		{"unique strings", "STRING", func(int) record.Value { return record.Value{Valid: true, Bytes: fmt.Append(nil, r.Int64())} }, "PLAIN"},
+		{"strings that start alike", "STRING", text, "DELTA_BYTE_ARRAY"},
+		{"strings that turn unique", "STRING", func(i int) record.Value { return text(max(i, rows/2)) }, "DELTA_BYTE_ARRAY RLE_DICTIONARY"},
 		{"a counter", "BIGINT", func(i int) record.Value { return number(int64(i)) }, "DELTA_BINARY_PACKED"},
 		{"a counter that wraps", "INT", func(i int) record.Value { return number(int64(int32(1<<31 - 99 + i))) }, "DELTA_BINARY_PACKED"},
 		{"hashes", "BIGINT", func(int) record.Value { return number(int64(r.Uint64())) }, "PLAIN"},
@@ -80,6 +81,15 @@ func TestEncodingsFollowTheData(t *testing.T) {
 			checkWithLibrary(t, data, batch)
 			recordtest.Equal(t, batch, decode(t, data, batch.Fields))
 		})
+	}
+}
+
+func TestOptionsKeepToPlainEncodingsForOldReaders(t *testing.T) {
+	options := map[string]string{"parquet.writer.version": "v1", "parquet.enable.dictionary": "false", "parquet.compression": "SNAPPY"}
+	for _, c := range openWithLibrary(t, encode(t, format.WriterOptions{TableOptions: options}, clicks(1, 500)...)).Metadata().RowGroups[0].Columns {
+		if m := c.MetaData; fmt.Sprint(m.Encoding, m.Codec) != "[RLE PLAIN] SNAPPY" {
+			t.Errorf("%v has %v and %v", m.PathInSchema, m.Encoding, m.Codec)
+		}
 	}
 }
 
