@@ -38,7 +38,8 @@ func regrow[T word](s []T, n int) []T {
 	if memory == nil {
 		memory = unsafe.SliceData(make([]byte, 1<<class))
 	}
-	grown := append(unsafe.Slice((*T)(unsafe.Pointer(memory)), 1<<class/size)[:0], s...)
+	grown := unsafe.Slice((*T)(unsafe.Pointer(memory)), 1<<class/size)[:len(s)]
+	copy(grown, s)
 	release(&s)
 	return grown
 }

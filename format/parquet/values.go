@@ -71,7 +71,7 @@ func (d *decoder) reset(data []byte, encoding meta.Encoding) bool {
 	switch encoding {
 	case meta.Plain:
 		return true
-	case meta.RLEDictionary, meta.PlainDictionary:
+	case meta.RLEDictionary, meta.PlainDictionary: //nolint:staticcheck // Java still writes the deprecated one.
 		width := d.byte()
 		d.encoding = meta.RLEDictionary
 		d.hybrid.reset(d.data, int(width))

@@ -131,10 +131,12 @@ func (r *reader) explain(err error) error {
 func (r *reader) Read(batch *record.Batch) error {
 	batch.Truncate(0)
 	for size := 0; r.err == nil && (batch.Len() == 0 || batch.Len() < batchRows && size < batchBytes); {
-		if !r.lines.Scan() {
-			if r.err = io.EOF; r.lines.Err() != nil {
-				r.err = r.explain(r.lines.Err())
-			}
+		// After a failure the scanner still gives the unfinished line.
+		if more := r.lines.Scan(); r.lines.Err() != nil {
+			r.err = r.explain(r.lines.Err())
+			break
+		} else if !more {
+			r.err = io.EOF
 			break
 		}
 		line := r.lines.Bytes()
