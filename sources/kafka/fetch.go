@@ -14,7 +14,6 @@ import (
 )
 
 const (
-	fetchWait = 500 * time.Millisecond
 	// linger spaces out fetches at the end of the log, where each would else bring a few records.
 	linger = 10 * time.Millisecond
 	// stale is the silence after which a topic with no id might be another one.
@@ -124,7 +123,8 @@ func (r *reader) startFetches() {
 				delay = 0
 			}
 		}
-		request := newFetch(cursors, max(r.source.opts.FetchMaxBytes/len(groups), 1), fetchWait)
+		// A long wait makes idle readers cheap, but a partition that is gained must sit it out.
+		request := newFetch(cursors, max(r.source.opts.FetchMaxBytes/len(groups), 1), 2*r.group.heartbeat())
 		r.busy[broker] = true
 		go r.fetch(r.ctx, fetched{broker: broker, cursors: cursors}, request, delay)
 	}

@@ -52,10 +52,8 @@ func (c *conn) check(ctx context.Context, claim *claim) ([]*sources.ChangeError,
 	if err != nil {
 		return nil, err
 	}
-	if change, err := c.history(ctx, now, claim); err != nil {
-		return nil, err
-	} else if change != nil {
-		return []*sources.ChangeError{change}, nil
+	if changes, err := c.history(ctx, now, claim); err != nil || len(changes) > 0 {
+		return changes, err
 	}
 	held := now.held()
 	if claim.lapsed {
@@ -82,7 +80,7 @@ func (c *conn) check(ctx context.Context, claim *claim) ([]*sources.ChangeError,
 }
 
 // history reports a stream that no longer holds what was read.
-func (c *conn) history(ctx context.Context, now state, claim *claim) (*sources.ChangeError, error) {
+func (c *conn) history(ctx context.Context, now state, claim *claim) ([]*sources.ChangeError, error) {
 	top := claim.Mark.Offset
 	if n := len(claim.Ranges); n > 0 {
 		top = max(top, claim.Ranges[n-1].From)
@@ -101,7 +99,7 @@ func (c *conn) history(ctx context.Context, now state, claim *claim) (*sources.C
 	// A restored stream has a new creation time, but its messages keep theirs.
 	case claim.Identity != "" && claim.Identity != now.identity() && !same:
 		change.Change, change.Detail = sources.Recreated, fmt.Sprintf("it was %s and is now %s", claim.Identity, now.identity())
-		return change, nil
+		return []*sources.ChangeError{change}, nil
 	case end < top:
 		change.Range.From, change.Detail = end, fmt.Sprintf("the stream now ends before sequence %d", end)
 	case found && !same:
@@ -113,7 +111,7 @@ func (c *conn) history(ctx context.Context, now state, claim *claim) (*sources.C
 	if claim.proof.time > 0 && !same { // all that is newer than the last message read was written afterwards
 		change.Range.From, err = c.seqAt(ctx, sources.Range{From: now.held().From, To: change.Range.From}, time.Unix(0, claim.proof.time))
 	}
-	return change, err
+	return []*sources.ChangeError{change}, err
 }
 
 // gap reports the part of r that the stream dropped, if that may have been ours. No message in r was

@@ -127,3 +127,30 @@ func TestAnAccountThatMayNotCreateTheBucketIsToldWhatToDo(t *testing.T) {
 	must(t, err)
 	admitted(t, running, login)
 }
+
+// The subjects are those that docs/nats.md lists.
+func TestNarrowPermissionsSuffice(t *testing.T) {
+	narrow := &server.Permissions{
+		Subscribe: &server.SubjectPermission{Allow: []string{"_INBOX.>"}},
+		Publish: &server.SubjectPermission{Allow: []string{
+			"$JS.API.STREAM.INFO.EVENTS", "$JS.API.STREAM.MSG.GET.EVENTS", "$JS.API.CONSUMER.*.EVENTS.>", "$JS.API.CONSUMER.MSG.NEXT.EVENTS.>", "$JS.ACK.>",
+			"$JS.API.STREAM.INFO.KV_ingestd-leases", "$JS.API.DIRECT.GET.KV_ingestd-leases.>", "$KV.ingestd-leases.>",
+			"$JS.API.INFO", "$JS.API.STREAM.CREATE.KV_ingestd-leases",
+		}},
+	}
+	running := startGuarded(t, client.UserInfo("admin", "a"), func(o *server.Options) {
+		o.Users = []*server.User{{Username: "admin", Password: "a"}, {Username: "u", Password: "p", Permissions: narrow}}
+	})
+	for _, policy := range policies {
+		must(t, running.JetStream().DeleteStream(t.Context(), stream))
+		running.CreateStream(config(policy))
+		source := newSource(t, running, filtered, func(o *nats.Options) { o.Username, o.Password = "u", "p" })
+		register(t, source)
+		publish(running, "to")
+		log := sourcetest.NewLog(t)
+		reader := log.Open(source, sources.Follow)
+		log.ReadTo(reader, 1)
+		must(t, reader.Ack(t.Context(), log.Positions()))
+		must(t, reader.Close())
+	}
+}
