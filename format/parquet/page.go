@@ -162,9 +162,9 @@ func (c *column) seal(s *scratch, body []byte, kind meta.PageType, count int, en
 // if the page is tiny, or for a while after one like it would not shrink.
 func (c *column) compress(s *scratch, body []byte, kind meta.PageType, encoding meta.Encoding) (err error) {
 	const retryEvery = 8
-	least := 128
-	if encoding == meta.RLEDictionary || encoding == meta.DeltaBinaryPacked { // packed bits seldom shrink much
-		least = 512
+	least := 256
+	if c.kind != meta.ByteArray || encoding == meta.RLEDictionary { // numbers and packed bits seldom shrink much
+		least = 1024
 	}
 	hopeless := kind == meta.DataPage && c.storeFor > 0 && encoding == c.storedEncoding && len(body) <= c.storedSize*5/4
 	if c.settings.codec == meta.Zstd && (len(body) < least || hopeless) {
