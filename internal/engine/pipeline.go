@@ -117,7 +117,7 @@ func (p *Pipeline) Committer() *commit.Committer { return p.committer }
 // error at once. With wait, an empty source is waited for if the table's columns must be inferred;
 // otherwise that is ErrNoRecords.
 func (p *Pipeline) Start(ctx context.Context, wait bool) ([]sources.Info, error) {
-	infos, err := p.source.Describe(ctx)
+	infos, err := p.describe(ctx, wait)
 	if err != nil {
 		return nil, err
 	}
@@ -144,6 +144,12 @@ func (p *Pipeline) Start(ctx context.Context, wait bool) ([]sources.Info, error)
 	head, err := p.committer.Begin(ctx, start)
 	if err != nil {
 		return nil, err
+	}
+	if p.config.Source.File != nil {
+		// Shown the files that are gone, the source knows them again under a new name.
+		if _, err := p.source.Check(ctx, vanished(&head.State, infos)); err != nil {
+			return nil, err
+		}
 	}
 	p.logger.Info("started", "table", p.table.String(), "checkpoint", head.Number, "log", head.Log)
 	return infos, nil

@@ -112,7 +112,7 @@ func (p *Pipeline) newTableFields(ctx context.Context, wait bool) ([]record.Fiel
 	}
 	for waited := false; ; waited = true {
 		sample, err := p.Sample(ctx, SampleSize)
-		if err != nil {
+		if err != nil && !p.awaitsFiles(err, wait) {
 			return nil, err
 		}
 		inference, err := p.Infer(ctx, sample)

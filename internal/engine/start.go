@@ -2,6 +2,8 @@ package engine
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"slices"
 
 	"ingestd/checkpoint"
@@ -75,4 +77,38 @@ func (p *Pipeline) checkStartOffsets(infos []sources.Info, start []checkpoint.Po
 		}
 	}
 	return nil
+}
+
+// describe lists the source's partitions. With wait, a drop folder may still be empty.
+func (p *Pipeline) describe(ctx context.Context, wait bool) ([]sources.Info, error) {
+	infos, err := p.source.Describe(ctx)
+	if p.awaitsFiles(err, wait) {
+		p.logger.Warn("waiting for files", "cause", err)
+		return nil, nil
+	}
+	return infos, err
+}
+
+func (p *Pipeline) awaitsFiles(err error, wait bool) bool {
+	return wait && p.config.Source.File != nil && errors.Is(err, fs.ErrNotExist)
+}
+
+// vanished returns assignments for the partitions that the log knows and the source no longer has.
+func vanished(state *checkpoint.State, infos []sources.Info) []sources.Assignment {
+	present := presentIn(infos)
+	var gone []sources.Assignment
+	for _, at := range state.Positions {
+		if !present[at.Partition()] {
+			gone = append(gone, at.Assignment(at.Unread()))
+		}
+	}
+	return gone
+}
+
+func presentIn(infos []sources.Info) map[sources.Partition]bool {
+	present := make(map[sources.Partition]bool, len(infos))
+	for _, info := range infos {
+		present[info.Partition] = true
+	}
+	return present
 }

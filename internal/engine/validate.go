@@ -141,10 +141,7 @@ func (p *Pipeline) checkLog(ctx context.Context, start []checkpoint.Position) (*
 // CheckSource returns the ways in which the partitions in infos no longer let live reading go on
 // from the given positions.
 func (p *Pipeline) CheckSource(ctx context.Context, infos []sources.Info, positions []checkpoint.Position) ([]*sources.ChangeError, error) {
-	present := make(map[sources.Partition]bool, len(infos))
-	for _, info := range infos {
-		present[info.Partition] = true
-	}
+	present := presentIn(infos)
 	var assignments []sources.Assignment
 	for _, at := range positions {
 		if present[at.Partition()] {
