@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,11 +25,18 @@ type Filesystem struct {
 	store     fileio.Store
 	warehouse string
 	opts      Options
+	location  string // if set, where every table is
 }
 
 // NewFilesystem returns the catalog at a warehouse's absolute path or URI. It touches no storage.
 func NewFilesystem(store fileio.Store, warehouse string, opts Options) *Filesystem {
 	return &Filesystem{store: store, warehouse: warehouse, opts: opts.withDefaults()}
+}
+
+// At returns a view in which every identifier names the table at location. It is for a catalog
+// that keeps the names itself, and leaves schemas, branches and tags to storage.
+func (c *Filesystem) At(location string) *Filesystem {
+	return &Filesystem{store: c.store, warehouse: c.warehouse, opts: c.opts, location: location}
 }
 
 // ManagesPartitions is false.
@@ -39,7 +47,7 @@ func (c *Filesystem) databasePath(name string) string {
 }
 
 func (c *Filesystem) dir(id Identifier) table.Dir {
-	return table.Dir{Store: c.store, Root: fileio.Join(c.databasePath(id.Database), id.Table), Branch: id.Branch}
+	return table.Dir{Store: c.store, Root: cmp.Or(c.location, fileio.Join(c.databasePath(id.Database), id.Table)), Branch: id.Branch}
 }
 
 // folders lists, sorted, the folders in dir whose names have the prefix and suffix, without those.

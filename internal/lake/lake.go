@@ -11,7 +11,6 @@ import (
 	"sync"
 
 	"ingestd/catalog"
-	"ingestd/commit"
 	"ingestd/fileio"
 	"ingestd/format"
 	"ingestd/format/builtin"
@@ -46,7 +45,7 @@ type Lake struct {
 	stores    sync.Map // each table's own Store, by what it was derived from
 }
 
-// Open makes no storage request.
+// Open makes no storage request. It asks a REST catalog for its config.
 func Open(ctx context.Context, cfg *config.Config, opts Options) (*Lake, error) {
 	l := &Lake{Store: opts.Store, Meter: new(fileio.Meter), logger: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))}
 	var err error
@@ -67,8 +66,10 @@ func Open(ctx context.Context, cfg *config.Config, opts Options) (*Lake, error) 
 	l.warehouse = cfg.Catalog.Warehouse
 	l.shared = catalog.Options{Properties: properties, Validate: l.CheckFormat, TableStore: l.tableStore, Logger: l.logger}
 	if cfg.Catalog.URI != "" {
-		// The REST catalog is opened here.
-		return nil, cfg.Errorf("catalog.uri", "REST catalogs are not supported")
+		if err := l.openREST(ctx, cfg); err != nil {
+			return nil, err
+		}
+		return l, nil
 	}
 	l.Catalog = catalog.NewFilesystem(l.Store, cfg.Catalog.Warehouse, l.shared)
 	return l, nil
@@ -110,10 +111,8 @@ func (l *Lake) CheckFormat(t *table.Table) error {
 	return nil
 }
 
-// Registrar returns where a format table's partitions are registered, or nil if they are not managed.
-func (l *Lake) Registrar(*table.Table) commit.Registrar { return nil }
-
 // ScanOptions returns the options that every scan of the Lake's tables starts from.
 func (l *Lake) ScanOptions() scan.Options {
-	return scan.Options{Formats: l.Formats, Logger: l.logger}
+	lister, _ := l.Catalog.(scan.PartitionLister)
+	return scan.Options{Formats: l.Formats, Logger: l.logger, Partitions: lister}
 }
