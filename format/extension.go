@@ -7,7 +7,7 @@ import "strings"
 func Extension(format, compression string, options map[string]string) string {
 	format, codec := normalize(format), normalize(compression)
 	switch codec {
-	case "", "none":
+	case "", "none", "uncompressed":
 		return "." + format
 	case "gzip":
 		codec = "gz"

@@ -41,6 +41,14 @@ type StatsWriter interface {
 	Stats() []record.Stats
 }
 
+// RowChecker is a Writer whose format cannot store every value of a column's type. Rows are checked
+// before they are written, so that such a value makes one bad record and does not fail a file.
+type RowChecker interface {
+	// CheckRows reports each row that Write would refuse, and its column if one is to blame. It
+	// writes nothing.
+	CheckRows(batch *record.Batch, bad func(row int, column string, err error))
+}
+
 // Input is a file to read.
 type Input interface {
 	io.ReaderAt

@@ -1,11 +1,11 @@
 package table
 
 import (
-	"cmp"
 	"strconv"
 	"strings"
 
 	"ingestd/fileio"
+	"ingestd/format"
 	"ingestd/internal/base/retry"
 	"ingestd/partitions"
 )
@@ -92,21 +92,8 @@ func checkFileName(name string) error {
 // ManifestPath returns the full path of a manifest, a manifest list or an index manifest.
 func (t *Table) ManifestPath(name string) string { return fileio.Join(t.Location(), "manifest", name) }
 
-var codecExtensions = map[string]string{"gzip": "gz", "bzip2": "bz2", "zstd": "zst"}
-
 // NewDataFileName returns a name that no other file has, with the table's prefix and extension.
 func (t *Table) NewDataFileName() string {
 	s := &t.settings
-	name := s.filePrefix + t.config.NewUUID() + "-0."
-	codec := cmp.Or(codecExtensions[s.FileCompression], s.FileCompression)
-	switch {
-	case codec == "none" || codec == "uncompressed" || codec == "":
-		return name + s.FileFormat
-	case s.FileFormat == "csv" || s.FileFormat == "json" || s.FileFormat == "text":
-		return name + s.FileFormat + "." + codec
-	case s.compressionSuffix:
-		return name + codec + "." + s.FileFormat
-	default:
-		return name + s.FileFormat
-	}
+	return s.filePrefix + t.config.NewUUID() + "-0" + format.Extension(s.FileFormat, s.FileCompression, t.Options())
 }

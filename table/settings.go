@@ -32,7 +32,6 @@ type Settings struct {
 
 	dataDirectory       string
 	filePrefix          string
-	compressionSuffix   bool
 	manifestCodec       string
 	manifestTargetSize  int64
 	manifestFullRewrite int64
@@ -58,7 +57,6 @@ func parseSettings(o Options) (Settings, partitions.Layout, error) {
 
 		dataDirectory:       strings.TrimSuffix(o["data-file.path-directory"], "/"),
 		filePrefix:          o.String("data-file.prefix", "data-"),
-		compressionSuffix:   read(p, "file.suffix.include.compression", false, parseBool),
 		manifestCodec:       cmp.Or(manifestCodecs[o.word("manifest.compression", "")], avro.Zstd),
 		manifestTargetSize:  read(p, "manifest.target-file-size", 8<<20, ParseSize),
 		manifestFullRewrite: read(p, "manifest.full-compaction-threshold-size", 16<<20, ParseSize),

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"sync"
@@ -36,6 +37,8 @@ type Target struct {
 	stored     []int // the columns in a file, or nil for all
 	sidecars   bool
 	batches    sync.Pool
+	checksRows bool
+	checkers   sync.Pool // of format.RowChecker
 }
 
 // NewTarget returns a permanent error if the table's files cannot be written.
@@ -54,10 +57,15 @@ func NewTarget(opts TargetOptions) (*Target, error) {
 		}
 	}
 	t.sidecars = settings.RowSidecars && sidecar.Supports(t.options.Fields)
+	var trial format.Writer
 	var err error
-	if t.newWriter, err = opts.Formats.Writer(settings.FileFormat, tbl.Options()); err != nil {
-		return nil, retry.Permanent(fmt.Errorf("%s: %w", tbl.Identifier(), err))
+	if t.newWriter, err = opts.Formats.Writer(settings.FileFormat, tbl.Options()); err == nil {
+		trial, err = t.newWriter(io.Discard, t.options)
 	}
+	if err != nil {
+		return nil, retry.Permanent(fmt.Errorf("%s: %w: %w", tbl.Identifier(), table.ErrUnsupported, err))
+	}
+	_, t.checksRows = trial.(format.RowChecker)
 	return t, nil
 }
 
@@ -73,9 +81,26 @@ func FileOptions(t *table.Table) format.WriterOptions {
 // Table returns the table.
 func (t *Target) Table() *table.Table { return t.table }
 
-// Check yields each row whose partition cannot name a folder, with the column and the cause.
-// Such a row is a bad record, and must not be written.
+// Check reports each row that cannot be stored, with the column and the cause: its partition can
+// name no folder, or the file format refuses a value. Such a row must not be written.
 func (t *Target) Check(batch *record.Batch, bad func(row int, column string, err error)) {
+	t.checkPartitions(batch, bad)
+	if !t.checksRows {
+		return
+	}
+	checker, ok := t.checkers.Get().(format.RowChecker)
+	if !ok {
+		w, err := t.newWriter(io.Discard, t.options)
+		if err != nil {
+			return // writing will report it
+		}
+		checker = w.(format.RowChecker)
+	}
+	checker.CheckRows(t.inFile(batch), bad)
+	t.checkers.Put(checker)
+}
+
+func (t *Target) checkPartitions(batch *record.Batch, bad func(row int, column string, err error)) {
 	layout := t.table.Partitioning()
 	for _, i := range t.keys {
 		c, name := &batch.Columns[i], batch.Fields[i].Name
@@ -132,12 +157,17 @@ func (t *Target) writeRange(f *file, batch *record.Batch, from, to int) error {
 		some.AppendRange(batch, from, to)
 		batch = some
 	}
-	if t.stored != nil {
-		view := &record.Batch{Fields: t.options.Fields, Columns: make([]record.Column, len(t.stored))}
-		for i, column := range t.stored {
-			view.Columns[i] = batch.Columns[column]
-		}
-		batch = view
+	return f.write(t.inFile(batch))
+}
+
+// inFile returns a view of the batch's columns that files hold.
+func (t *Target) inFile(batch *record.Batch) *record.Batch {
+	if t.stored == nil {
+		return batch
 	}
-	return f.write(batch)
+	view := &record.Batch{Fields: t.options.Fields, Columns: make([]record.Column, len(t.stored))}
+	for i, column := range t.stored {
+		view.Columns[i] = batch.Columns[column]
+	}
+	return view
 }

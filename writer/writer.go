@@ -93,11 +93,16 @@ func (w *Writer) Write(batch *record.Batch) error {
 		return err
 	}
 	w.mu.Lock()
-	defer w.mu.Unlock()
 	if w.err == nil {
 		w.fail(w.write(batch))
 	}
-	return w.err
+	err := w.err
+	w.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	// Rows can take more than they did in the batch, as when they open a file.
+	return w.opts.Budget.makeRoom(w.ctx, 0)
 }
 
 func (w *Writer) write(batch *record.Batch) error {

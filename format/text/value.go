@@ -63,8 +63,19 @@ func cutFraction(dst []byte, digits int) []byte {
 }
 
 func valueError(field string, cause error) error {
-	return fmt.Errorf("%w: column %q: %w", ErrValue, field, cause)
+	return &columnError{field, cause}
 }
+
+type columnError struct {
+	column string
+	cause  error
+}
+
+func (e *columnError) Error() string {
+	return fmt.Sprintf("%v: column %q: %v", ErrValue, e.column, e.cause)
+}
+
+func (e *columnError) Unwrap() []error { return []error{ErrValue, e.cause} }
 
 // parser adds values to the columns of one type.
 type parser struct {

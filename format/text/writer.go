@@ -101,6 +101,22 @@ func (w *writer) Write(batch *record.Batch) error {
 	return w.err
 }
 
+func (w *writer) CheckRows(batch *record.Batch, bad func(row int, column string, err error)) {
+	start := len(w.text)
+	for row := range batch.Len() {
+		var err error
+		if w.text, err = w.encode(w.text, batch, row); err == nil {
+			err = w.endLine(start)
+		}
+		w.text = w.text[:start]
+		if in, ok := errors.AsType[*columnError](err); ok {
+			bad(row, in.column, fmt.Errorf("%w: %w", ErrValue, in.cause))
+		} else if err != nil {
+			bad(row, "", err)
+		}
+	}
+}
+
 // endLine adds the delimiter to the line that begins at start, which must not hold one already.
 func (w *writer) endLine(start int) error {
 	length := len(w.text) - start

@@ -135,7 +135,7 @@ func (s scope) checkAdmin(a *Admin) {
 
 var (
 	idPattern        = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$`)
-	tableNamePattern = regexp.MustCompile(`^[^./\\$\x00-\x1f]+\.[^./\\$\x00-\x1f]+$`)
+	tableNamePattern = regexp.MustCompile(`^[^./\\$\x00-\x1f]+\.[^./\\$\x00-\x1f]+(\$branch_[^/\\$]+)?$`)
 )
 
 func (s scope) checkPipeline(p *Pipeline) {
@@ -151,7 +151,7 @@ func (s scope) checkPipeline(p *Pipeline) {
 	s.in("source").checkSource(p)
 	s.in("decode").checkDecode(&p.Decode, p.Source.File != nil)
 	s.in("table").checkTable(&p.Table)
-	s.in("bad-records").checkBadRecords(&p.BadRecords, p.Table.Name)
+	s.in("bad-records").checkBadRecords(&p.BadRecords, &p.Table)
 	if p.Limits.RecordSize > 1<<30 {
 		s.in("limits.record-size").fail("is above 1GiB", "")
 	}
@@ -162,7 +162,7 @@ func (s scope) checkPipeline(p *Pipeline) {
 
 func (s scope) checkTableName(name string) {
 	if !tableNamePattern.MatchString(name) {
-		s.reject(name, "is not database.table", `write it as web.clicks, with one dot and no / \ or $`)
+		s.reject(name, "is not database.table", `write it as web.clicks or web.clicks$branch_NAME, with no other dot, slash or $`)
 	} else if strings.ContainsAny(strings.ReplaceAll(name, TopicPlaceholder, ""), "{}") {
 		s.reject(name, "holds an unknown placeholder", "the only one is "+TopicPlaceholder)
 	}
@@ -201,12 +201,16 @@ func (s scope) checkMeta(meta string) {
 	}
 }
 
-func (s scope) checkBadRecords(b *BadRecords, table string) {
+func (s scope) checkBadRecords(b *BadRecords, t *Table) {
+	table := t.Name
+	if branch := t.Options["branch"]; branch != "" && !strings.EqualFold(branch, "main") && !strings.Contains(table, "$") {
+		table += "$branch_" + branch
+	}
 	if b.Action == ActionFail {
 		s.unused(`unless action is dead-letter`, "table", "max-ratio")
 	}
 	if b.Table == "" {
-		b.Table = table + "_dead_letters"
+		b.Table = strings.Replace(table, "$", "_", 1) + "_dead_letters"
 		return
 	}
 	s.in("table").checkTableName(b.Table)

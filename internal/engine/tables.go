@@ -137,9 +137,6 @@ func (p *Pipeline) draft(schema *table.Schema) (*table.Table, error) {
 	if err == nil {
 		_, err = t.CheckAppend()
 	}
-	if err == nil {
-		_, err = p.engine.lake.Formats.Writer(t.Settings().FileFormat, t.Options())
-	}
 	if err != nil {
 		return nil, p.config.Errorf("table", "%v", err)
 	}
