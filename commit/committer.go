@@ -23,6 +23,9 @@ import (
 	"ingestd/table"
 )
 
+// DefaultKeep is how many of the newest records trimming leaves in a log.
+const DefaultKeep = 100
+
 // Options configures a Committer.
 type Options struct {
 	Pipeline string // the id that names the log
@@ -38,7 +41,7 @@ type Options struct {
 
 	RetryFor    time.Duration // how long failures are retried; zero tries once
 	OnRetry     func(error)   // hears of each failure that is retried
-	Keep        int           // records kept in the log; 100 if zero
+	Keep        int           // records kept in the log; DefaultKeep if zero
 	Parallelism int           // files published or checked at once; 16 if zero
 	Writer      string        // names this process in records
 	Logger      *slog.Logger
@@ -57,7 +60,7 @@ type Committer struct {
 
 // Open loads the table and writes nothing. Begin comes before any Commit.
 func Open(ctx context.Context, opts Options) (*Committer, error) {
-	opts.Keep = cmp.Or(opts.Keep, 100)
+	opts.Keep = cmp.Or(opts.Keep, DefaultKeep)
 	opts.Parallelism = cmp.Or(opts.Parallelism, 16)
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
 	c := &Committer{opts: opts, ids: map[string]string{}}

@@ -60,6 +60,7 @@ Exit codes: 0 success, 1 a failure at run time, 2 a wrong call or config, 3 an o
 		a.runCommand(),
 		a.scanCommand(),
 		a.validateCommand(),
+		a.verifyCommand(),
 		a.versionCommand(),
 	)
 	return root

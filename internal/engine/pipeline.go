@@ -13,6 +13,7 @@ import (
 	"ingestd/commit"
 	"ingestd/internal/base/retry"
 	"ingestd/internal/config"
+	"ingestd/internal/lake"
 	"ingestd/sources"
 	"ingestd/table"
 )
@@ -75,6 +76,9 @@ func (p *Pipeline) Name() string {
 
 // Config returns the pipeline's settings.
 func (p *Pipeline) Config() *config.Pipeline { return p.config }
+
+// Lake returns the catalog, storage and formats.
+func (p *Pipeline) Lake() *lake.Lake { return p.engine.lake }
 
 // Source returns the source, which the Pipeline closes.
 func (p *Pipeline) Source() sources.Source { return p.source }
