@@ -12,6 +12,7 @@ import (
 
 	"ingestd/checkpoint"
 	"ingestd/fileio"
+	"ingestd/internal/base/phase"
 	"ingestd/internal/base/retry"
 	"ingestd/table"
 )
@@ -42,6 +43,7 @@ func (c *Committer) finish(ctx context.Context, r *checkpoint.Record, a *applica
 		}
 		return entry, c.removeLateSnapshots(ctx, r, a, entry.Settlement.Snapshots)
 	}
+	phase.Enter(ctx, phase.Settle)
 	standing, err := c.log.Settle(ctx, &checkpoint.Settlement{Number: r.Number, Record: r.ID, Time: time.Now().UTC(), Snapshots: a.applied})
 	if err != nil {
 		return nil, err
@@ -76,6 +78,7 @@ func (c *Committer) apply(ctx context.Context, r *checkpoint.Record, a *applicat
 		if _, done := a.applied[w.Role]; done {
 			continue
 		}
+		phase.Enter(ctx, phase.Apply)
 		t, err := c.load(ctx, c.recordedName(r.Table(w.Role)))
 		if err != nil {
 			return err

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"ingestd/checkpoint"
+	"ingestd/internal/base/phase"
 	"ingestd/internal/base/rule"
 )
 
@@ -34,6 +35,7 @@ func (c *Committer) decide(ctx context.Context, p *proposal) (entry *checkpoint.
 	p.applying.own = true
 	err = c.run(ctx, func(ctx context.Context) error {
 		for !p.won {
+			phase.Enter(ctx, phase.Decide)
 			if p.sent == nil {
 				if entry, err = c.prepare(ctx, p); err != nil || p.sent == nil {
 					return err
@@ -58,6 +60,7 @@ func (c *Committer) prepare(ctx context.Context, p *proposal) (*checkpoint.Entry
 	if err != nil {
 		return nil, err
 	}
+	phase.Enter(ctx, phase.Decide) // again, if another's checkpoint had to be finished
 	next := &checkpoint.Record{
 		Number: head.Number + 1, ID: randomID(), Previous: head.ID, Log: head.Log, Pipeline: c.opts.Pipeline,
 		Time: time.Now().UTC(), Writer: c.opts.Writer,

@@ -12,6 +12,7 @@ import (
 
 	"ingestd/checkpoint"
 	"ingestd/fileio"
+	"ingestd/internal/base/phase"
 	"ingestd/internal/base/retry"
 	"ingestd/table"
 )
@@ -62,6 +63,7 @@ func (c *Committer) publish(ctx context.Context, t *table.Table, w *checkpoint.W
 	if registrar == nil {
 		return nil
 	}
+	phase.Enter(ctx, phase.Register)
 	// Adding statistics cannot be repeated safely, so only the record's writer does it, and only once.
 	count := a.own && !a.counted
 	a.counted = true

@@ -127,9 +127,11 @@ func (s scope) checkAdmin(a *Admin) {
 	if a.Listen == "" {
 		return
 	}
-	_, port, err := net.SplitHostPort(a.Listen)
+	host, port, err := net.SplitHostPort(a.Listen)
 	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil {
 		s.in("listen").reject(a.Listen, "is not host:port", "write it as 127.0.0.1:9464")
+	} else if a.Token == "" && host != "localhost" && !net.ParseIP(host).IsLoopback() {
+		s.in("listen").fail("is not on loopback, and there is no token", "set admin.token, or listen on 127.0.0.1")
 	}
 }
 

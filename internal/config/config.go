@@ -37,10 +37,11 @@ type Catalog struct {
 
 // Admin is the HTTP listener, which is off unless Listen is set.
 type Admin struct {
-	Listen string     `key:"listen" doc:"host:port to serve on. Off unless set."`
-	Token  Secret     `key:"token" doc:"Bearer token for all but the health routes."`
-	Pprof  bool       `key:"pprof" def:"false" doc:"Serve Go profiles under /debug/pprof."`
-	TLS    *ServerTLS `key:"tls" doc:"Serve HTTPS."`
+	Listen     string        `key:"listen" doc:"host:port to serve on. Off unless set."`
+	Token      Secret        `key:"token" doc:"Token for all but the health routes. Required off loopback."`
+	Pprof      bool          `key:"pprof" def:"false" doc:"Serve Go profiles under /debug/pprof."`
+	TLS        *ServerTLS    `key:"tls" doc:"Serve HTTPS."`
+	StallAfter time.Duration `key:"stall-after" def:"1m" is:"positive" doc:"How long a commit may be overdue, or failing, before /readyz turns bad."`
 }
 
 // Pipeline is one source and the table that it fills.

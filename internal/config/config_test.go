@@ -28,11 +28,11 @@ func mustParse(t *testing.T, text string) *Config {
 
 func TestDefaults(t *testing.T) {
 	want := &Config{
-		Catalog: Catalog{Warehouse: "/etc/ingestd/wh"}, Memory: 256 << 20, Dir: "/etc/ingestd",
+		Catalog: Catalog{Warehouse: "/etc/ingestd/wh"}, Memory: 256 << 20, Dir: "/etc/ingestd", Admin: Admin{StallAfter: time.Minute},
 		Pipelines: []*Pipeline{{
 			Name: "clicks", ID: "clicks", TimeZone: time.UTC,
 			Source: Source{Kafka: &Kafka{
-				Brokers: []string{"127.0.0.1:9092"}, Topics: []string{"clicks"}, ClientID: "ingestd", SessionTimeout: 45 * time.Second,
+				Brokers: []string{"127.0.0.1:9092"}, Topics: []string{"clicks"}, ClientID: "ingestd", SessionTimeout: 10 * time.Second,
 			}},
 			Decode:      Decode{Format: FormatJSON, CSV: CSV{Header: true, Encoding: "auto"}},
 			Table:       Table{Name: "web.clicks", Type: TypeTable, Evolve: EvolveAddColumns},

@@ -27,6 +27,8 @@ type Options struct {
 	Lake *lake.Lake
 	// ConfigPath is named in the commands that stops suggest.
 	ConfigPath string
+	// OnAttempt, if set, hears of each try at a checkpoint when it has ended.
+	OnAttempt func(Attempt)
 }
 
 // Engine is what the pipelines of one process share.

@@ -59,7 +59,9 @@ func (e *Engine) newPipeline(cfg *config.Pipeline, topic string) (*Pipeline, err
 			return nil, err
 		}
 	}
-	p.progress.update(func(s *Progress) { s.Pipeline, s.Table, s.State = p.Name(), p.table.String(), Starting })
+	p.progress.update(func(s *Progress) {
+		s.Pipeline, s.Table, s.State, s.Due = p.Name(), p.table.String(), Starting, time.Now()
+	})
 	if p.source, err = e.openSource(cfg, topic, p.logger); err != nil {
 		return nil, err
 	}

@@ -16,6 +16,7 @@ type State string
 // The states.
 const (
 	Starting State = "starting"
+	Waiting  State = "waiting" // for a first record, to take the table's columns from
 	Running  State = "running"
 	Retrying State = "retrying"
 	Finished State = "finished"
@@ -30,6 +31,7 @@ type Progress struct {
 	Pipeline, Table string
 	State           State
 	Err             error // why it is retrying, or has stopped
+	Pulse
 
 	// Read counts a record each time it is decoded; Committed counts it once.
 	Read, Committed    checkpoint.Totals
@@ -54,6 +56,7 @@ type PartitionProgress struct {
 	// Done and Total measure a bounded job, in offsets, or for a file in bytes.
 	Done, Total int64
 	inBytes     bool
+	readTo      int64
 }
 
 // CommitSummary is one checkpoint that this process committed.
@@ -130,11 +133,19 @@ func (t *tracker) update(change func(*Progress)) {
 }
 
 func (t *tracker) retrying(err error) {
-	t.update(func(s *Progress) { s.State, s.Err, s.Retries = Retrying, err, s.Retries+1 })
+	t.update(func(s *Progress) {
+		s.State, s.Err, s.Retries = Retrying, err, s.Retries+1
+		s.failed(err)
+	})
 }
 
 func (t *tracker) begin(head *checkpoint.Entry) {
-	t.update(func(s *Progress) { s.State, s.Err, s.Checkpoint, s.Partitions = Running, nil, head.Number, nil })
+	t.update(func(s *Progress) {
+		// Opening a Reader does not show that a failure is over; the next beat does.
+		if s.Checkpoint, s.Partitions = head.Number, nil; s.oldestCut.IsZero() || s.FailingSince.IsZero() {
+			s.State, s.Err = Running, nil
+		}
+	})
 }
 
 // handOver forgets the partitions. Those that stay come back with their next batch.
@@ -165,7 +176,7 @@ func (t *tracker) read(batch *sources.Batch) {
 		if !known {
 			part.Committed = batch.Range.From
 		}
-		s.SourceBytes, part.End = s.SourceBytes+batch.Bytes, batch.End
+		s.SourceBytes, part.End, part.readTo = s.SourceBytes+batch.Bytes, batch.End, batch.Range.To
 		if part.inBytes {
 			part.Done += batch.Bytes
 		} else {

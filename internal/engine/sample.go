@@ -122,6 +122,7 @@ func (p *Pipeline) newTableFields(ctx context.Context, wait bool) ([]record.Fiel
 		if !waited {
 			p.logger.Info("waiting for a record to take the table's columns from", "table", p.table.String())
 		}
+		p.progress.awaitRecords(time.Second)
 		if err := sleep(ctx, time.Second); err != nil {
 			return nil, err
 		}

@@ -57,6 +57,7 @@ func (s *session) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer s.reader.Close()
+	p.progress.opened(s.job.Interval)
 	p.progress.begin(head)
 	feed := p.startFeed(ctx, s.reader)
 	defer feed.stop()
@@ -143,6 +144,7 @@ func (s *session) await() (err error) {
 
 // cut starts committing the step, and begins the next.
 func (s *session) cut(ctx context.Context) {
+	s.pipeline.progress.cut()
 	step, done := s.step, make(chan error, 1)
 	s.step, s.committing = s.pipeline.newStep(ctx, s.job.Spill, s.position), done
 	go func() { done <- s.commit(ctx, step) }()
@@ -158,11 +160,13 @@ func (s *session) commit(ctx context.Context, step *step) error {
 	}
 	if len(step.claims) > 0 {
 		started := time.Now()
-		finished, err := step.finish()
-		if err != nil {
-			return err
-		}
-		entry, err := p.committer.Commit(ctx, finished)
+		entry, err := p.attempt(ctx, func(ctx context.Context) (*checkpoint.Entry, error) {
+			finished, err := step.finish()
+			if err != nil {
+				return nil, err
+			}
+			return p.committer.Commit(ctx, finished)
+		})
 		if err != nil {
 			return err
 		}
@@ -174,6 +178,7 @@ func (s *session) commit(ctx context.Context, step *step) error {
 		s.mu.Unlock()
 		p.Committed(entry, time.Since(started))
 	}
+	p.progress.beat(s.job.Interval)
 	s.acknowledge(ctx)
 	return nil
 }
@@ -200,6 +205,7 @@ func (s *session) acknowledge(ctx context.Context) {
 // assign answers a Reader that has gained partitions with what the log says of them now.
 func (s *session) assign(ctx context.Context, gained []sources.Info) ([]sources.Assignment, error) {
 	p := s.pipeline
+	defer p.progress.assigning()()
 	head, err := p.committer.Admit(ctx, Earliest(gained))
 	if err != nil {
 		return nil, err

@@ -39,6 +39,7 @@ func (s *step) add(ctx context.Context, it *item) error {
 	if <-it.ready; it.failed != nil {
 		return it.failed
 	}
+	p.progress.gathering(batch)
 	for from, again := 0, false; ; again = true {
 		if shape := p.shape.Load(); again || it.decoding.shape != shape {
 			it.decoding.release()
@@ -109,8 +110,9 @@ func (s *step) keep(batch *sources.Batch, from int, d *decoding) error {
 		claim.Proof = batch.ProofAfter(to)
 	}
 	s.counts = s.counts.Plus(counts)
+	open := s.rows.stats().Partitions
 	p.progress.update(func(s *Progress) {
-		s.Read, s.UnknownFields = s.Read.Plus(counts), s.UnknownFields+int64(d.UnknownFields)
+		s.Read, s.UnknownFields, s.OpenPartitions = s.Read.Plus(counts), s.UnknownFields+int64(d.UnknownFields), open
 	})
 	return nil
 }

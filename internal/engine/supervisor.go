@@ -21,24 +21,34 @@ type Supervisor struct {
 	ctx           context.Context
 	untilCaughtUp bool
 
-	mu      sync.Mutex
-	changed *sync.Cond
-	groups  map[string]*group
-	active  int // goroutines that have yet to end
+	mu       sync.Mutex
+	changed  *sync.Cond
+	groups   map[string]*group
+	retiring []*group           // those that a reload ended, until they have finished
+	members  map[string]*member // by Pipeline.Name
+	active   int                // goroutines that have yet to end
 }
 
-// group is one configured pipeline, and the Pipelines that it stands for.
+// group is one configured pipeline.
 type group struct {
-	config    *config.Pipeline
-	cancel    context.CancelFunc
-	done      sync.WaitGroup
-	pipelines []*Pipeline
-	errs      []error
+	config   *config.Pipeline
+	ctx      context.Context
+	cancel   context.CancelFunc
+	done     sync.WaitGroup
+	starting time.Time // since when; zero once it has made its first Pipelines
+	err      error     // why it could not make them
+}
+
+// member is one of the Pipelines that a group stands for.
+type member struct {
+	*Pipeline
+	group *group
+	err   error
 }
 
 // Supervise starts every pipeline. When ctx ends they commit what they hold, and finish.
 func (e *Engine) Supervise(ctx context.Context, untilCaughtUp bool) *Supervisor {
-	s := &Supervisor{engine: e, ctx: ctx, untilCaughtUp: untilCaughtUp, groups: map[string]*group{}}
+	s := &Supervisor{engine: e, ctx: ctx, untilCaughtUp: untilCaughtUp, groups: map[string]*group{}, members: map[string]*member{}}
 	s.changed = sync.NewCond(&s.mu)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -50,29 +60,38 @@ func (e *Engine) Supervise(ctx context.Context, untilCaughtUp bool) *Supervisor 
 
 // start runs cfg once the groups that it replaces have finished. The caller holds the lock.
 func (s *Supervisor) start(cfg *config.Pipeline, replaced []*group) {
-	ctx, cancel := context.WithCancel(s.ctx)
-	g := &group{config: cfg, cancel: cancel}
+	g := &group{config: cfg, starting: time.Now()}
+	g.ctx, g.cancel = context.WithCancel(s.ctx)
 	s.groups[cfg.Name] = g
-	s.spawn(g, func() error {
+	s.spawn(g, &g.err, func() error {
 		for _, old := range replaced {
 			old.done.Wait()
 		}
 		if perTopic(cfg) {
-			return s.discover(ctx, g)
+			return s.discover(g.ctx, g)
 		}
-		return s.add(ctx, g, "", false)
+		defer s.started(g)
+		return s.add(g, "", false)
 	})
 }
 
-// spawn runs a part of a group, and keeps its error. The caller holds the lock.
-func (s *Supervisor) spawn(g *group, run func() error) {
+// started drops the Pipelines that g's predecessors had and g has not.
+func (s *Supervisor) started(g *group) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	g.starting = time.Time{}
+	maps.DeleteFunc(s.members, func(_ string, m *member) bool { return m.group != g && m.group.config.Name == g.config.Name })
+}
+
+// spawn runs a part of a group, and keeps its error in result. The caller holds the lock.
+func (s *Supervisor) spawn(g *group, result *error, run func() error) {
 	s.active++
 	g.done.Go(func() {
 		err := run()
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if s.active--; err != nil {
-			g.errs = append(g.errs, err)
+			*result = err
 			// The last to stop is reported by Wait alone.
 			if s.active > 0 {
 				s.engine.opts.Logger.Error("a pipeline has stopped; the others go on", "pipeline", g.config.Name, "error", err)
@@ -82,7 +101,7 @@ func (s *Supervisor) spawn(g *group, run func() error) {
 	})
 }
 
-func (s *Supervisor) add(ctx context.Context, g *group, topic string, foundLater bool) error {
+func (s *Supervisor) add(g *group, topic string, foundLater bool) error {
 	p, err := s.engine.newPipeline(g.config, topic)
 	if err != nil {
 		return err
@@ -90,10 +109,14 @@ func (s *Supervisor) add(ctx context.Context, g *group, topic string, foundLater
 	p.foundLater = foundLater
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	g.pipelines = append(g.pipelines, p)
-	s.spawn(g, func() error {
+	if former := s.members[p.Name()]; former != nil {
+		p.progress.inherit(former.Progress())
+	}
+	m := &member{Pipeline: p, group: g}
+	s.members[p.Name()] = m
+	s.spawn(g, &m.err, func() error {
 		defer p.Close()
-		return p.Run(ctx, s.untilCaughtUp)
+		return p.Run(g.ctx, s.untilCaughtUp)
 	})
 	return nil
 }
@@ -122,33 +145,16 @@ func (s *Supervisor) discover(ctx context.Context, g *group) error {
 		for _, topic := range names {
 			if !known[topic] {
 				known[topic] = true
-				if err := s.add(ctx, g, topic, !first); err != nil {
+				if err := s.add(g, topic, !first); err != nil {
 					return err
 				}
 			}
 		}
+		if first {
+			s.started(g)
+		}
 		if k := g.config.Source.Kafka; s.untilCaughtUp || k == nil || k.TopicPattern == "" || sleep(ctx, discoveryInterval) != nil {
 			return nil //nolint:nilerr // as above
-		}
-	}
-}
-
-// Reload makes the given pipelines the ones that run. Those that are unchanged and running are not
-// disturbed; those that changed or had stopped start again, after committing what they hold.
-func (s *Supervisor) Reload(pipelines []*config.Pipeline) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	var retired []*group
-	for name, g := range s.groups {
-		if len(g.errs) > 0 || !slices.ContainsFunc(pipelines, g.config.Equal) {
-			g.cancel()
-			retired = append(retired, g)
-			delete(s.groups, name)
-		}
-	}
-	for _, cfg := range pipelines {
-		if s.groups[cfg.Name] == nil {
-			s.start(cfg, slices.DeleteFunc(slices.Clone(retired), func(g *group) bool { return g.config.ID != cfg.ID }))
 		}
 	}
 }
@@ -163,21 +169,35 @@ func (s *Supervisor) Wait() error {
 	var errs []error
 	for _, name := range slices.Sorted(maps.Keys(s.groups)) {
 		s.groups[name].cancel()
-		errs = append(errs, s.groups[name].errs...)
+		errs = append(errs, s.groups[name].err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.members)) {
+		errs = append(errs, s.members[name].err)
 	}
 	return errors.Join(errs...)
 }
 
-// Progress returns that of each Pipeline, by name.
+// Progress returns that of each Pipeline, by name. A configured pipeline that has yet to make its
+// Pipelines, or failed to, is listed itself.
 func (s *Supervisor) Progress() []Progress {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	var all []Progress
-	for _, g := range s.groups {
-		for _, p := range g.pipelines {
-			all = append(all, p.Progress())
-		}
+	byName := map[string]Progress{}
+	for name, m := range s.members {
+		byName[name] = m.Progress()
 	}
-	slices.SortFunc(all, func(a, b Progress) int { return cmp.Compare(a.Pipeline, b.Pipeline) })
-	return all
+	for name, g := range s.groups {
+		p, listed := byName[name]
+		switch {
+		case g.err != nil:
+			p.State, p.Err = Stopped, g.err
+		case !listed && !g.starting.IsZero():
+			p.State, p.Due = Starting, g.starting
+		default:
+			continue
+		}
+		p.Pipeline, p.Table = name, g.config.Table.Name
+		byName[name] = p
+	}
+	return slices.SortedFunc(maps.Values(byName), func(a, b Progress) int { return cmp.Compare(a.Pipeline, b.Pipeline) })
 }

@@ -27,6 +27,8 @@ type Options struct {
 	Logger    *slog.Logger
 	// Observe, if set, hears of each storage request.
 	Observe func(fileio.Event)
+	// OnScan, if set, hears of each data file that a scan has read.
+	OnScan func(scan.FileRead)
 	// Store, if set, is used in place of the storage that the config describes.
 	Store fileio.Store
 }
@@ -40,6 +42,7 @@ type Lake struct {
 	Meter *fileio.Meter
 
 	logger    *slog.Logger
+	onScan    func(scan.FileRead)
 	shared    catalog.Options
 	warehouse string
 	stores    sync.Map // each table's own Store, by what it was derived from
@@ -47,7 +50,7 @@ type Lake struct {
 
 // Open makes no storage request. It asks a REST catalog for its config.
 func Open(ctx context.Context, cfg *config.Config, opts Options) (*Lake, error) {
-	l := &Lake{Store: opts.Store, Meter: new(fileio.Meter), logger: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))}
+	l := &Lake{Store: opts.Store, Meter: new(fileio.Meter), onScan: opts.OnScan, logger: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))}
 	var err error
 	if l.Formats, err = builtin.Registry(opts.Providers...); err != nil {
 		return nil, err
@@ -114,5 +117,5 @@ func (l *Lake) CheckFormat(t *table.Table) error {
 // ScanOptions returns the options that every scan of the Lake's tables starts from.
 func (l *Lake) ScanOptions() scan.Options {
 	lister, _ := l.Catalog.(scan.PartitionLister)
-	return scan.Options{Formats: l.Formats, Logger: l.logger, Partitions: lister}
+	return scan.Options{Formats: l.Formats, Explain: l.onScan, Logger: l.logger, Partitions: lister}
 }
