@@ -10,7 +10,7 @@ PYTHON_FOLDERS := $(sort $(dir $(shell find . -name '*.py' -not -path '*/.*')))
 # each runs a command in every Go module.
 each = set -e; for module in $(MODULES); do (cd $$module && $(1)); done
 
-.PHONY: build test race lint lint-go lint-python interop tools
+.PHONY: bench build test race lint lint-go lint-python interop tools
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/ingestd ./cmd/ingestd
@@ -38,6 +38,12 @@ lint-python:
 interop:
 	@interop/tools/install.sh paimon rest kafka venv minio
 	go test -tags interop -count 1 -timeout 30m ./interop/... $(ARGS)
+
+# BENCH chooses among the benchmarks, as in: make bench BENCH=File/events ARGS='-scale 0.1'
+BENCH ?= .
+bench:
+	@interop/tools/install.sh kafka venv flink
+	go test -tags interop -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./loadtest/bench $(ARGS)
 
 tools:
 	@interop/tools/install.sh

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs the programs that the interop tests, the benchmarks and the linters run.
 #
-# Usage: install.sh [TOOL...]    with no argument, every tool
+# Usage: install.sh [TOOL...]    with no argument, all but flink, which only the benchmark needs
 #
 # Each tool gets a folder under $INGESTD_TOOLS (default ~/.cache/ingestd), stamped with a checksum
 # of what it was installed from. A tool whose stamp is current is left alone. Checkouts may share
@@ -41,12 +41,12 @@ from_pip() {
 
 recipe() {
 	case $1 in
-	paimon | rest | kafka) cat "$here/$1.pom.xml" ;;
+	paimon | rest | kafka | flink) cat "$here/$1.pom.xml" ;;
 	venv) cat "$here/requirements.txt" "$here/constraints.txt" ;;
 	minio) echo "$minio" ;;
 	lint) echo "$linter" ;;
 	*)
-		echo "unknown tool '$1'; choose from paimon, rest, kafka, venv, minio, lint" >&2
+		echo "unknown tool '$1'; choose from paimon, rest, kafka, flink, venv, minio, lint" >&2
 		return 1
 		;;
 	esac
