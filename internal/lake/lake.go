@@ -95,6 +95,9 @@ func (l *Lake) Draft(id table.Identifier, schema *table.Schema) (*table.Table, e
 	stored := catalog.Stored{Manageable: l.Catalog.ManagesPartitions(), Config: table.Config{
 		Store: l.Store, Identifier: id, Schema: schema, Location: fileio.Join(l.warehouse, id.Database+".db", id.Table),
 	}}
+	if stored.Manageable {
+		stored.Config.History = draftHistory{}
+	}
 	var err error
 	if stored.Config.Schema, err = opts.NewSchema(stored); err != nil {
 		return nil, err

@@ -37,6 +37,13 @@ func (l *Lake) openREST(ctx context.Context, cfg *config.Config) error {
 	return nil
 }
 
+// draftHistory stands for the server that will keep a drafted table's snapshots.
+type draftHistory struct{}
+
+func (draftHistory) Latest(context.Context) (*table.Snapshot, error) { return nil, nil }
+
+func (draftHistory) Commit(context.Context, table.Proposal) error { return table.ErrNotFound }
+
 // Partitions returns the manager of a format table's partitions, or nil if they are not managed.
 func (l *Lake) Partitions(t *table.Table) *partitions.Manager {
 	client, capable := l.Catalog.(*rest.Catalog)
