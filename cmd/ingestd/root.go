@@ -54,11 +54,15 @@ Exit codes: 0 success, 1 a failure at run time, 2 a wrong call or config, 3 an o
 	flags.StringVar(&a.logLevel, "log-level", "info", "debug, info, warn or error")
 	// One a line, by name.
 	root.AddCommand(
+		a.branchCommand(),
+		a.catalogCommand(),
 		a.demoCommand(),
 		a.inferCommand(),
+		a.partitionsCommand(),
 		a.planCommand(),
 		a.runCommand(),
 		a.scanCommand(),
+		a.tableCommand(),
 		a.validateCommand(),
 		a.verifyCommand(),
 		a.versionCommand(),

@@ -10,6 +10,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"path"
 	"strings"
 	"time"
 
@@ -48,6 +49,11 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Request-Id", uuid.NewString())
 	if err := s.admit(r); err != nil {
 		s.answer(w, r, nil, err)
+		return
+	}
+	// The router would redirect "tables/.." to the database, and a client that followed could drop it.
+	if escaped := r.URL.EscapedPath(); path.Clean(escaped) != escaped {
+		s.answer(w, r, nil, badRequest(`no part of a request's path may be empty, "." or ".."`))
 		return
 	}
 	// Java spells a space in a name as "+".

@@ -3,6 +3,7 @@ package catalogserver
 import (
 	"maps"
 	"net/http"
+	"slices"
 	"strings"
 
 	"ingestd/fileio"
@@ -48,8 +49,8 @@ func (s *Server) createPartitions(c *call, m managed) (any, error) {
 		if err := m.addStatistics(batch, body.Statistics, replace); err != nil {
 			return err
 		}
-		for key, p := range batch {
-			x.put(partitionBucket, key, p)
+		for _, key := range slices.Sorted(maps.Keys(batch)) { // In any other order, a large batch takes quadratic time.
+			x.put(partitionBucket, key, batch[key])
 		}
 		return nil
 	})

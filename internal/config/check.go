@@ -77,6 +77,7 @@ func (s scope) distinct(key string, items []string) {
 func (l *loader) check(c *Config) {
 	top := scope{l: l}
 	top.in("catalog").checkCatalog(&c.Catalog)
+	top.in("catalog-server").checkCatalogServer(&c.CatalogServer)
 	top.in("admin").checkAdmin(&c.Admin)
 	if c.Memory < 1<<20 {
 		top.in("memory").fail("is below 1MiB", "give a unit, as in 256MiB")

@@ -20,6 +20,8 @@ type Config struct {
 	Admin      Admin       `key:"admin" doc:"The status page, health routes and metrics."`
 	Pipelines  []*Pipeline `key:"pipelines" doc:"What to read, and which table it fills."`
 
+	CatalogServer CatalogServer `key:"catalog-server" doc:"How ingestd catalog serve offers the warehouse."`
+
 	// Dir is the absolute folder that relative paths start at.
 	Dir string
 	origin

@@ -29,6 +29,7 @@ func mustParse(t *testing.T, text string) *Config {
 func TestDefaults(t *testing.T) {
 	want := &Config{
 		Catalog: Catalog{Warehouse: "/etc/ingestd/wh"}, Memory: 256 << 20, Dir: "/etc/ingestd", Admin: Admin{StallAfter: time.Minute},
+		CatalogServer: CatalogServer{Listen: "127.0.0.1:8181", PageSize: 1000},
 		Pipelines: []*Pipeline{{
 			Name: "clicks", ID: "clicks", TimeZone: time.UTC,
 			Source: Source{Kafka: &Kafka{

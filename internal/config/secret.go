@@ -50,7 +50,8 @@ type Options map[string]string
 
 var secretOptionPattern = regexp.MustCompile(`(?i)secret|password|token|credential|authorization|(access|api|private|account|sse)[-._]?key|^header\.`)
 
-func (o Options) shown() map[string]string {
+// Shown returns the options with their credentials hidden.
+func (o Options) Shown() map[string]string {
 	shown := make(map[string]string, len(o))
 	for name, value := range o {
 		shown[name] = URL(value).String()
@@ -62,10 +63,10 @@ func (o Options) shown() map[string]string {
 }
 
 // Format hides credentials under every verb.
-func (o Options) Format(f fmt.State, _ rune) { _, _ = fmt.Fprint(f, o.shown()) }
+func (o Options) Format(f fmt.State, _ rune) { _, _ = fmt.Fprint(f, o.Shown()) }
 
 // MarshalJSON hides credentials.
-func (o Options) MarshalJSON() ([]byte, error) { return json.Marshal(o.shown()) }
+func (o Options) MarshalJSON() ([]byte, error) { return json.Marshal(o.Shown()) }
 
 // LogValue hides credentials.
-func (o Options) LogValue() slog.Value { return slog.AnyValue(o.shown()) }
+func (o Options) LogValue() slog.Value { return slog.AnyValue(o.Shown()) }
