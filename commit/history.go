@@ -101,6 +101,9 @@ func (c *Committer) loadKnown(ctx context.Context, known checkpoint.Table) (*tab
 		return nil, nil
 	}
 	t, err := c.load(ctx, c.recordedName(known))
+	if _, seen := c.ids[known.Name]; known.Role == checkpoint.RoleDeadLetters && !seen && errors.Is(err, table.ErrNotFound) {
+		return nil, nil // It was dropped between two runs, and the next makes another.
+	}
 	if err != nil || !isSameTable(known, t) {
 		return nil, err
 	}

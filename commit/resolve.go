@@ -96,6 +96,9 @@ func (c *Committer) PlanFromTable(ctx context.Context, source []checkpoint.Posit
 		for _, p := range state.Positions {
 			r.Effects = append(r.Effects, fmt.Sprintf("%s goes on at offset %d, as snapshot %d says", p.Partition(), p.Next(), s.ID))
 		}
+		if c.opts.Source.Kind == "nats" {
+			r.Effects = append(r.Effects, fmt.Sprintf("the lost log's consumer %s is left: delete it from a work queue now, and from an interest stream after the next commit", s.CommitUser))
+		}
 		return c.noteLetteredAhead(ctx, r)
 	})
 	return r, err

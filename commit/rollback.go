@@ -51,6 +51,8 @@ func (c *Committer) planUnsettled(ctx context.Context, r *Resolution, replay boo
 		applied, err := c.wasApplied(ctx, head, w)
 		if errors.As(err, new(errUndecidable)) {
 			applied, err = !replay, nil
+			r.Effects = append(r.Effects, fmt.Sprintf("it cannot be told how much of checkpoint %d is in %s: replay may repeat its rows, and skip may lose them",
+				head.Number, head.Table(w.Role).Name))
 		}
 		if err != nil {
 			return err
@@ -145,6 +147,7 @@ func (c *Committer) planTable(ctx context.Context, r *Resolution, known checkpoi
 
 // survivingState returns the newest state whose rows are all still in the table, or nil if unknown.
 func (c *Committer) survivingState(ctx context.Context, r *Resolution, t *table.Table, latest *table.Snapshot) (*checkpoint.State, error) {
+	var resumed []*checkpoint.State
 	for e, err := range c.log.History(ctx, r.BasedOn) {
 		if err != nil {
 			return nil, err
@@ -154,7 +157,10 @@ func (c *Committer) survivingState(ctx context.Context, r *Resolution, t *table.
 		}
 		ok, err := survives(ctx, t, e.SettledTable(checkpoint.RoleRows).Last, latest)
 		if ok || err != nil {
-			return &e.State, err
+			return stillCovered(&e.State, resumed), err
+		}
+		if e.Kind == checkpoint.KindResume {
+			resumed = append(resumed, &e.State)
 		}
 		if e.Kind == checkpoint.KindRewrite {
 			r.Effects = append(r.Effects, fmt.Sprintf("the rewrite of checkpoint %d was undone too, and is not repeated", e.Number))
@@ -162,13 +168,31 @@ func (c *Committer) survivingState(ctx context.Context, r *Resolution, t *table.
 	}
 	_, state, err := newestOurs(ctx, t, func(_ *table.Snapshot, pipeline string, _ *checkpoint.State) bool { return pipeline == c.opts.Pipeline })
 	if state != nil || err != nil {
-		return state, err
+		return stillCovered(state, resumed), err
 	}
 	ids, err := t.SnapshotIDs(ctx)
 	if err != nil || len(ids) > 0 && !slices.Contains(ids, 1) {
 		return nil, err
 	}
 	return &checkpoint.State{}, nil // The whole history is there, and none of it is ours.
+}
+
+// stillCovered takes out of state what an operator later made unread. Those offsets then came to
+// hold other records, so the table's old rows do not stand for them.
+func stillCovered(state *checkpoint.State, resumed []*checkpoint.State) *checkpoint.State {
+	if state == nil {
+		return nil
+	}
+	still := state.Clone()
+	for _, later := range resumed {
+		for i := range still.Positions {
+			p := &still.Positions[i]
+			if q := later.Position(p.Partition()); q != nil && q.Identity == p.Identity && len(p.Covered.Subtract(q.Covered)) > 0 {
+				p.Covered, p.Records = p.Covered.Intersect(q.Covered), -1
+			}
+		}
+	}
+	return &still
 }
 
 // rewind takes what the table lost out of the covered intervals. To be given up, it becomes a gap.

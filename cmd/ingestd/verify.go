@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"ingestd/checkpoint"
 	"ingestd/internal/audit"
 	"ingestd/internal/engine"
 )
@@ -73,7 +74,11 @@ func printAudit(out io.Writer, r *audit.Report) {
 			fmt.Fprintf(out, "\t  sees %s\n", c.Sees)
 		}
 	}
-	for _, d := range r.Decisions {
+	printDecisions(out, r.Decisions)
+}
+
+func printDecisions(out io.Writer, decisions []checkpoint.Decision) {
+	for _, d := range decisions {
 		fmt.Fprintf(out, "  decision\t%s, by %s at %s: %s\n", d.Action, d.Who, d.Time.Format(time.RFC3339), strings.Join(d.Effects, "; "))
 	}
 }

@@ -1,6 +1,6 @@
 // Package audit looks at a pipeline from outside: Verify compares its checkpoint log with its tables
-// and its source, and Inspect says where it stands. Both read at origin, write nothing, and may run
-// beside any number of instances.
+// and its source, Inspect says where it stands, and Resume answers a stop. All read at origin, and
+// may run beside any number of instances. Only Resume writes, and then one record of the log.
 package audit
 
 import (

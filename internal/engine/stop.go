@@ -72,13 +72,14 @@ func (p *Pipeline) Explain(err error) error {
 		return err
 	}
 	stop := &Stop{Pipeline: p.Name(), Err: err}
+	configPath := shellWord(cmp.Or(p.engine.opts.ConfigPath, "FILE"))
 	resume := func(decisions ...string) {
 		for _, decision := range decisions {
-			stop.Commands = append(stop.Commands, fmt.Sprintf("ingestd resume -c %s --pipeline %s %s --apply",
-				shellWord(cmp.Or(p.engine.opts.ConfigPath, "FILE")), shellWord(p.Name()), decision))
+			stop.Commands = append(stop.Commands, fmt.Sprintf("ingestd resume -c %s --pipeline %s %s --apply", configPath, shellWord(p.Name()), decision))
 		}
 	}
 	var change *sources.ChangeError
+	var bad *BadRecordError
 	switch {
 	case errors.Is(err, commit.ErrHistory):
 		stop.Advice = "Nothing more was committed. Have what the table lost read again, or give it up (leave out --apply for a preview):"
@@ -89,9 +90,9 @@ func (p *Pipeline) Explain(err error) error {
 	case change != nil:
 		stop.Advice = "The table keeps what was read. If this is the source you mean, go on with what it holds now (leave out --apply for a preview):"
 		resume("--accept-new-source")
-	case errors.As(err, new(*BadRecordError)):
+	case errors.As(err, &bad):
 		stop.Advice = "All before it is committed, and nothing after it is skipped. Fix the column's settings, set bad-records.action to dead-letter, or skip this one record:"
-		resume("--skip-record")
+		resume("--skip-record --at " + shellWord(fmt.Sprintf("%s:%d:%d", bad.Partition.Stream, bad.Partition.Index, bad.Offset)))
 	case errors.Is(err, ErrTooManyBad):
 		stop.Advice = "They were not committed, and will be read again. Fix the producer or the columns, or raise bad-records.max-ratio."
 	case errors.Is(err, commit.ErrLogLost):
@@ -99,7 +100,8 @@ func (p *Pipeline) Explain(err error) error {
 		resume("--from-table")
 	case errors.Is(err, table.ErrNotFound) && p.committer != nil:
 		stop.Err = fmt.Errorf("%w: %w", errTableVanished, err)
-		stop.Advice = "It was not created again. If it was dropped on purpose, start ingestd again: it makes a new table, and reads from the configured start."
+		stop.Advice = "It was not created again. If it was dropped on purpose, start again, which makes a new table and reads from the configured start:"
+		stop.Commands = []string{"ingestd run -c " + configPath}
 	}
 	return stop
 }

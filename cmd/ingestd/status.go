@@ -1,0 +1,135 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"ingestd/internal/audit"
+	"ingestd/internal/engine"
+)
+
+// shownPartitions is how many of a pipeline's source partitions the text lists.
+const shownPartitions = 64
+
+func (a *app) statusCommand() *cobra.Command {
+	var name string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "status -c FILE",
+		Short: "Show positions, lag, the last commit, and what blocks a pipeline",
+		Long: `Read each pipeline's checkpoint log and ask its source. No daemon is needed, and running ones are not
+disturbed: nothing is written or acknowledged. A pipeline that waits for an operator's decision exits 3.`,
+		Example: "  ingestd status -c ingestd.yaml\n  ingestd status -c ingestd.yaml --pipeline clicks --json",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return a.status(cmd.Context(), name, asJSON) },
+	}
+	cmd.Flags().StringVar(&name, "pipeline", "", "show only the pipeline with this `NAME`")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the status as JSON")
+	return cmd
+}
+
+func (a *app) status(ctx context.Context, name string, asJSON bool) error {
+	var all []*audit.Status
+	err := a.eachPipeline(ctx, name, func(p *engine.Pipeline) error {
+		status, err := audit.Inspect(ctx, p)
+		if all = append(all, status); err != nil {
+			return reported{fmt.Sprintf("pipeline %s: its state is %s", p.Name(), status.Standing), err}
+		}
+		return nil
+	})
+	if asJSON && len(all) > 0 {
+		return errors.Join(err, a.printJSON(map[string]any{"ok": err == nil, "pipelines": all}))
+	}
+	out := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+	for _, status := range all {
+		printStatus(out, status)
+	}
+	return errors.Join(err, out.Flush())
+}
+
+// reported is an error whose text is in the report already. It still decides the exit code.
+type reported struct {
+	summary string
+	cause   error
+}
+
+func (r reported) Error() string { return r.summary }
+func (r reported) Unwrap() error { return r.cause }
+
+func printStatus(out io.Writer, s *audit.Status) {
+	fmt.Fprintf(out, "%s -> %s: %s\n", s.Pipeline, s.Table, s.Standing)
+	if c := s.LastCommit; c != nil {
+		fmt.Fprintf(out, "  last commit\t%s ago: checkpoint %d, %s, by %s\n", time.Since(c.Time).Round(time.Second), c.Checkpoint, counted(c.Rows, "row"), c.Writer)
+	}
+	if t := s.Totals; s.Checkpoint >= 0 {
+		fmt.Fprintf(out, "  log\t%s, at checkpoint %d\n", s.Log, s.Checkpoint)
+		fmt.Fprintf(out, "  read\t%s: %s, %s, %d filtered, %d skipped\n",
+			counted(t.Records, "record"), counted(t.Rows, "row"), counted(t.DeadLetters, "dead letter"), t.Filtered, t.Skipped)
+	}
+	if s.Records != nil {
+		fmt.Fprintf(out, "  lag\t%s, %s\n", counted(*s.Records, "record"), secondsOrDash(s.Seconds))
+	}
+	if s.RetentionSeconds != nil {
+		fmt.Fprintf(out, "  retention\tmay overtake reading in %s\n", secondsOrDash(s.RetentionSeconds))
+	}
+	for _, note := range s.Notes {
+		fmt.Fprintf(out, "  note\t%s\n", note)
+	}
+	printDecisions(out, s.Decisions)
+	for _, b := range s.Blockers {
+		fmt.Fprintf(out, "  blocked by\t%s\n", b.Cause)
+		if b.Advice != "" {
+			fmt.Fprintf(out, "\t%s\n", b.Advice)
+		}
+		for _, command := range b.Commands {
+			fmt.Fprintf(out, "\t  %s\n", command)
+		}
+	}
+	fmt.Fprintln(out)
+	printPositions(out, s.Partitions)
+}
+
+func printPositions(out io.Writer, partitions []audit.PartitionStatus) {
+	if len(partitions) == 0 {
+		return
+	}
+	shown := partitions
+	if len(shown) > shownPartitions {
+		shown = slices.DeleteFunc(slices.Clone(shown), func(at audit.PartitionStatus) bool { return !at.Behind })
+		shown = shown[:min(len(shown), shownPartitions)]
+	}
+	fmt.Fprintln(out, "  PARTITION\tNEXT\tEND\tLAG\tOLDEST UNREAD\tRETAINED FOR")
+	for _, at := range shown {
+		lag := numberOrDash(at.Records)
+		if at.Behind && at.Records == nil {
+			lag = "some"
+		}
+		fmt.Fprintf(out, "  %s\t%d\t%s\t%s\t%s\t%s\n", at.Partition(), at.Next, numberOrDash(at.End), lag, secondsOrDash(at.Seconds), secondsOrDash(at.RetentionSeconds))
+	}
+	if more := len(partitions) - len(shown); more > 0 {
+		fmt.Fprintf(out, "  and %d more, which --json lists\n", more)
+	}
+	fmt.Fprintln(out)
+}
+
+func numberOrDash(n *int64) string {
+	if n == nil {
+		return "-"
+	}
+	return strconv.FormatInt(*n, 10)
+}
+
+func secondsOrDash(seconds *float64) string {
+	if seconds == nil {
+		return "-"
+	}
+	return time.Duration(*seconds * float64(time.Second)).Round(time.Second).String()
+}
