@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 
@@ -140,4 +141,21 @@ func ApplyThenRefuse(status int) Interceptor {
 func LoseReply(_ http.ResponseWriter, r *http.Request, catalog http.Handler) {
 	catalog.ServeHTTP(httptest.NewRecorder(), r)
 	panic(http.ErrAbortHandler)
+}
+
+// Rewrite is an Interceptor that replaces text in the catalog's replies, to play another server.
+func Rewrite(from, to string) Interceptor {
+	return func(w http.ResponseWriter, r *http.Request, catalog http.Handler) {
+		reply := httptest.NewRecorder()
+		catalog.ServeHTTP(reply, r)
+		w.WriteHeader(reply.Code)
+		_, _ = io.WriteString(w, strings.ReplaceAll(reply.Body.String(), from, to))
+	}
+}
+
+// Body returns a request's body, and leaves it to be read again.
+func Body(r *http.Request) string {
+	body, _ := io.ReadAll(r.Body) // What is cut short stays so.
+	r.Body = io.NopCloser(strings.NewReader(string(body)))
+	return string(body)
 }
