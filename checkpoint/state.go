@@ -15,6 +15,8 @@ type State struct {
 	Source    Source     `json:"source"`
 	Positions []Position `json:"positions"` // by stream, then partition
 	Totals    Totals     `json:"totals"`
+	// Rewrites counts the records of KindRewrite, so that one is noticed even after it was trimmed.
+	Rewrites int64 `json:"rewrites,omitempty"`
 }
 
 // Source says what kind of source a log reads.
@@ -127,7 +129,7 @@ func (s *State) Put(p Position) {
 
 // Clone returns a State whose positions can be changed.
 func (s *State) Clone() State {
-	return State{Source: s.Source, Positions: slices.Clone(s.Positions), Totals: s.Totals}
+	return State{Source: s.Source, Positions: slices.Clone(s.Positions), Totals: s.Totals, Rewrites: s.Rewrites}
 }
 
 // ErrReplaced means that what was read no longer fits the log: another writer covered some of it,

@@ -38,6 +38,9 @@ type Options struct {
 	Registrar func(*table.Table) Registrar
 	// Rebuild writes a record's files again from its ranges, after a cleaner deleted some.
 	Rebuild func(ctx context.Context, r *checkpoint.Record) (map[checkpoint.Role][]checkpoint.File, error)
+	// ShareLetters looks into a file of dead letters that a rewrite is about to replace. Without it,
+	// all are taken to be this log's.
+	ShareLetters func(ctx context.Context, t *table.Table, file table.Entry) (Share, error)
 
 	RetryFor    time.Duration // how long failures are retried; zero tries once
 	OnRetry     func(error)   // hears of each failure that is retried

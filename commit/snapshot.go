@@ -23,6 +23,7 @@ type snapshotWrite struct {
 
 	commit   *table.Commit
 	prepared time.Time
+	shares   map[string]Share // by file name
 }
 
 func applies(s *table.Snapshot, r *checkpoint.Record) bool {
@@ -135,7 +136,7 @@ func (c *Committer) attempt(ctx context.Context, r *checkpoint.Record, w *checkp
 		sw.dropCommit(ctx)
 	}
 	if sw.commit == nil {
-		change, err := changeFor(ctx, r, w, sw, parent)
+		change, err := c.changeFor(ctx, r, w, sw, parent)
 		if err != nil {
 			return nil, err
 		}
@@ -152,7 +153,7 @@ func (sw *snapshotWrite) dropCommit(ctx context.Context) {
 	}
 }
 
-func changeFor(ctx context.Context, r *checkpoint.Record, w *checkpoint.Write, sw *snapshotWrite, parent *table.Snapshot) (table.Change, error) {
+func (c *Committer) changeFor(ctx context.Context, r *checkpoint.Record, w *checkpoint.Write, sw *snapshotWrite, parent *table.Snapshot) (table.Change, error) {
 	properties, err := r.Properties()
 	if err != nil {
 		return table.Change{}, err
@@ -162,20 +163,10 @@ func changeFor(ctx context.Context, r *checkpoint.Record, w *checkpoint.Write, s
 	for i := range sw.files {
 		change.Added[i] = entryOf(&sw.files[i])
 	}
-	if len(w.Overwrite) == 0 {
-		return change, nil
+	if len(w.Overwrite) > 0 {
+		err = c.overwrite(ctx, &change, w, sw, parent)
 	}
-	change.Kind = table.Overwrite
-	for e, err := range sw.table.LiveEntries(ctx, parent, w.Overwrite...) {
-		if errors.Is(err, fs.ErrNotExist) {
-			return change, errors.Join(table.ErrFilesChanged, err)
-		}
-		if err != nil {
-			return change, err
-		}
-		change.Deleted = append(change.Deleted, e.Clone())
-	}
-	return change, nil
+	return change, err
 }
 
 func entryOf(f *checkpoint.File) table.Entry {

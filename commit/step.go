@@ -45,10 +45,14 @@ func (c *Committer) Commit(ctx context.Context, step *Step) (*checkpoint.Entry, 
 				return retry.Permanent(fmt.Errorf("%w from %d to %d", ErrMovedOn, step.BasedOn.Number, head.Number))
 			}
 			next.Kind, next.BasedOn = checkpoint.KindRewrite, head.Number
+			next.State.Rewrites++
 		}
 		next.Writes, next.SchemaChanges = slices.Clone(writes), step.SchemaChanges
 		return claim(ctx, next, step.Claims, step.Counts)
 	}}
+	if step.BasedOn == nil {
+		c.honourHold(ctx)
+	}
 	entry, err := c.decide(ctx, p)
 	switch {
 	case p.mayHaveWon && errors.Is(err, ErrMovedOn):

@@ -54,6 +54,9 @@ type ReadOptions struct {
 	Assign func(ctx context.Context, gained []Info) ([]Assignment, error)
 	// MaxRecordSize is the most bytes in a record's value. A larger one arrives as a Message with Err.
 	MaxRecordSize int
+	// Bulk makes Peek read as CatchUp does: several files at once, and none again under a new name.
+	// Without it, Peek gives the same first records each time.
+	Bulk bool
 }
 
 var (

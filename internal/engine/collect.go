@@ -13,8 +13,12 @@ import (
 
 // Peek opens a Reader that leaves no trace on the source, over ranges of the partitions that state knows.
 func (p *Pipeline) Peek(ctx context.Context, state *checkpoint.State, ranges func(*checkpoint.Position, sources.Info) checkpoint.Intervals) (sources.Reader, error) {
+	return p.peek(ctx, state, ranges, false)
+}
+
+func (p *Pipeline) peek(ctx context.Context, state *checkpoint.State, ranges func(*checkpoint.Position, sources.Info) checkpoint.Intervals, bulk bool) (sources.Reader, error) {
 	return p.source.Open(ctx, sources.ReadOptions{
-		Mode: sources.Peek, Pipeline: p.config.ID, MaxRecordSize: int(p.config.Limits.RecordSize),
+		Mode: sources.Peek, Bulk: bulk, Pipeline: p.config.ID, MaxRecordSize: int(p.config.Limits.RecordSize),
 		Assign: func(_ context.Context, gained []sources.Info) ([]sources.Assignment, error) {
 			assignments := make([]sources.Assignment, len(gained))
 			for i, info := range gained {
@@ -34,25 +38,32 @@ func (p *Pipeline) Collect(ctx context.Context, state *checkpoint.State, job Job
 	if err := p.refresh(ctx); err != nil {
 		return nil, err
 	}
-	reader, err := p.Peek(ctx, state, job.Ranges)
-	if err != nil {
-		return nil, err
-	}
-	defer reader.Close()
-	feed := p.startFeed(ctx, reader)
-	defer feed.stop()
 	step := p.newStep(ctx, job.Spill, func(partition sources.Partition) checkpoint.Position { return *state.Position(partition) })
 	defer step.abort()
+	if err := p.readInto(ctx, step, state, job); err != nil {
+		return nil, err
+	}
+	return step.finish()
+}
+
+func (p *Pipeline) readInto(ctx context.Context, step *step, state *checkpoint.State, job Job) error {
+	reader, err := p.peek(ctx, state, job.Ranges, true)
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	feed := p.startFeed(ctx, paced(reader, job.Rate))
+	defer feed.stop()
 	for {
 		item := <-feed.items
 		if err = item.err; err == nil {
 			err = step.add(ctx, item)
 		}
 		if item.release(); item.err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure
-			return step.finish()
+			return nil
 		}
 		if err != nil {
-			return nil, err
+			return err
 		}
 	}
 }

@@ -16,6 +16,9 @@ import (
 // evolve gives the table the fields that a record needs, and takes on the new schema. The change is
 // nil if another writer had already moved the schema on, or if the record proves to be bad.
 func (p *Pipeline) evolve(ctx context.Context, from *shape, wanted []record.Field, partition sources.Partition, m *sources.Message) (*checkpoint.SchemaChange, error) {
+	if p.rehearsing {
+		return nil, p.imagine(from, wanted, m)
+	}
 	if err := p.refresh(ctx); err != nil || p.shape.Load() != from {
 		return nil, err
 	}

@@ -14,45 +14,53 @@ import (
 	"ingestd/table"
 )
 
-// letter is one bad record.
-type letter struct {
-	pipeline  string
-	partition sources.Partition
-	message   *sources.Message
-	bad       decode.Bad
-	failedAt  time.Time
+// Letter is a bad record, as a table of dead letters holds it.
+type Letter struct {
+	Pipeline      string
+	Partition     sources.Partition
+	Message       *sources.Message
+	Column, Cause string
+	FailedAt      time.Time
+}
+
+// NewLetter returns the dead letter for a batch's bad record.
+func (p *Pipeline) NewLetter(batch *sources.Batch, bad decode.Bad) Letter {
+	return Letter{
+		Pipeline: p.config.ID, Partition: batch.Partition, Message: &batch.Messages[bad.Index],
+		Column: bad.Column, Cause: strings.ToValidUTF8(bad.Err.Error(), "\uFFFD"), FailedAt: time.Now(),
+	}
 }
 
 type letterColumn struct {
 	name, sqlType string
-	add           func(c *record.Column, l *letter)
+	add           func(c *record.Column, l *Letter)
 }
 
 func letterColumns() []letterColumn {
 	const instant = "TIMESTAMP(6) WITH LOCAL TIME ZONE"
 	return []letterColumn{
-		{"pipeline", "STRING", func(c *record.Column, l *letter) { addText(c, l.pipeline) }},
-		{"source", "STRING", func(c *record.Column, l *letter) { addText(c, l.partition.Stream) }},
-		{"source_partition", "INT", func(c *record.Column, l *letter) { c.AppendInt(int64(l.partition.Index)) }},
-		{"source_offset", "BIGINT", func(c *record.Column, l *letter) { c.AppendInt(l.message.Offset) }},
-		{"source_time", instant, func(c *record.Column, l *letter) {
-			c.AppendValue(record.Value{Valid: l.message.Time != sources.NoTime, Int: l.message.Time})
+		{"pipeline", "STRING", func(c *record.Column, l *Letter) { addText(c, l.Pipeline) }},
+		{"source", "STRING", func(c *record.Column, l *Letter) { addText(c, l.Partition.Stream) }},
+		{"source_partition", "INT", func(c *record.Column, l *Letter) { c.AppendInt(int64(l.Partition.Index)) }},
+		{"source_offset", "BIGINT", func(c *record.Column, l *Letter) { c.AppendInt(l.Message.Offset) }},
+		{"source_time", instant, func(c *record.Column, l *Letter) {
+			c.AppendValue(record.Value{Valid: l.Message.Time != sources.NoTime, Int: l.Message.Time})
 		}},
-		{"key", "BYTES", func(c *record.Column, l *letter) { addBytes(c, l.message.Key) }},
-		{"value", "BYTES", func(c *record.Column, l *letter) { addBytes(c, l.message.Value) }},
-		{"headers", "ARRAY<ROW<key STRING, value BYTES>>", func(c *record.Column, l *letter) {
+		{"key", "BYTES", func(c *record.Column, l *Letter) { addBytes(c, l.Message.Key) }},
+		{"value", "BYTES", func(c *record.Column, l *Letter) { addBytes(c, l.Message.Value) }},
+		{"headers", "ARRAY<ROW<key STRING, value BYTES>>", func(c *record.Column, l *Letter) {
 			header := &c.Children[0]
-			for _, h := range l.message.Headers {
+			for _, h := range l.Message.Headers {
 				header.Children[0].AppendBytes([]byte(strings.ToValidUTF8(h.Key, "\uFFFD")))
 				addBytes(&header.Children[1], h.Value)
 				header.EndNested()
 			}
 			c.EndNested()
 		}},
-		{"column_name", "STRING", func(c *record.Column, l *letter) { addText(c, l.bad.Column) }},
-		{"error", "STRING", func(c *record.Column, l *letter) { addText(c, l.bad.Err.Error()) }},
-		{"failed_at", instant, func(c *record.Column, l *letter) { c.AppendInt(l.failedAt.UnixMicro()) }},
-		{"subject", "STRING", func(c *record.Column, l *letter) { addText(c, l.message.Subject) }},
+		{"column_name", "STRING", func(c *record.Column, l *Letter) { addText(c, l.Column) }},
+		{"error", "STRING", func(c *record.Column, l *Letter) { addText(c, l.Cause) }},
+		{"failed_at", instant, func(c *record.Column, l *Letter) { c.AppendInt(l.FailedAt.UnixMicro()) }},
+		{"subject", "STRING", func(c *record.Column, l *Letter) { addText(c, l.Message.Subject) }},
 	}
 }
 
@@ -92,13 +100,18 @@ func (p *Pipeline) checkLetterColumns(t *table.Table) error {
 
 // deadLetters returns the rows for a batch's bad records, less those at offsets that have one already.
 func (p *Pipeline) deadLetters(t *table.Table, batch *sources.Batch, bad []decode.Bad, have checkpoint.Intervals) *record.Batch {
-	rows := record.NewBatch(t.Schema().Fields)
-	var letters []letter
+	var letters []Letter
 	for _, b := range bad {
-		if m := &batch.Messages[b.Index]; !have.Contains(m.Offset) {
-			letters = append(letters, letter{pipeline: p.config.ID, partition: batch.Partition, message: m, bad: b, failedAt: time.Now()})
+		if !have.Contains(batch.Messages[b.Index].Offset) {
+			letters = append(letters, p.NewLetter(batch, b))
 		}
 	}
+	p.progress.deadLetter(p.badRecord(batch, bad[len(bad)-1]))
+	return letterRows(t, letters)
+}
+
+func letterRows(t *table.Table, letters []Letter) *record.Batch {
+	rows := record.NewBatch(t.Schema().Fields)
 	for _, c := range letterColumns() {
 		column := &rows.Columns[t.Schema().FieldIndex(c.name)]
 		for i := range letters {
@@ -108,8 +121,6 @@ func (p *Pipeline) deadLetters(t *table.Table, batch *sources.Batch, bad []decod
 	for i := range rows.Columns {
 		rows.Columns[i].AppendNulls(len(letters) - rows.Columns[i].Len())
 	}
-	last := bad[len(bad)-1]
-	p.progress.deadLetter(p.badRecord(batch, last))
 	return rows
 }
 

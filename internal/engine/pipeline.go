@@ -35,6 +35,9 @@ type Pipeline struct {
 	refreshing sync.Mutex // so that an older schema never replaces a newer one
 	progress   tracker
 	ratio      badRatio
+
+	startAt               map[sources.Partition]int64 // see StartAt
+	rewriting, rehearsing bool                        // see NewRewrite
 }
 
 func (e *Engine) newPipeline(cfg *config.Pipeline, topic string) (*Pipeline, error) {
@@ -106,7 +109,7 @@ func (p *Pipeline) retryPolicy() retry.Policy {
 func (p *Pipeline) OpenCommitter(ctx context.Context, retryFor time.Duration) (*commit.Committer, error) {
 	opts := commit.Options{
 		Pipeline: p.config.ID, Source: describeSource(p.config.Source), Table: p.table.String(),
-		Load: p.loadByName, Registrar: p.engine.lake.Registrar, Rebuild: p.rebuild,
+		Load: p.loadByName, Registrar: p.engine.lake.Registrar, Rebuild: p.rebuild, ShareLetters: p.shareLetters,
 		RetryFor: retryFor, OnRetry: p.progress.retrying, Writer: p.engine.writer, Logger: p.logger,
 	}
 	if id, ok := p.DeadLetters(); ok {
@@ -219,7 +222,10 @@ type Job struct {
 	// Interval is the time between commits. With zero only the limits and the end cause one.
 	Interval time.Duration
 	// Spill keeps rows on scratch disk when memory is full, in place of writing small files.
+	// Intervals that would leave many small files are then passed over.
 	Spill bool
+	// Rate, if positive, is the most records read in a second.
+	Rate int64
 }
 
 // Ingest reads and commits a job. It starts over from the log whenever it must, and gives up on

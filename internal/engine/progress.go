@@ -8,6 +8,7 @@ import (
 
 	"ingestd/checkpoint"
 	"ingestd/sources"
+	"ingestd/sources/file"
 )
 
 // State is what a pipeline is doing.
@@ -167,6 +168,8 @@ func (t *tracker) assign(info sources.Info, at *checkpoint.Position, ranges chec
 		*part = PartitionProgress{Committed: at.Next(), End: info.Held.To, Total: info.Size, inBytes: info.Held.To == sources.Unbounded}
 		if !part.inBytes {
 			part.Total = ranges.Intersect(checkpoint.Between(0, info.Held.To)).Count()
+		} else if mark := at.Assignment(nil).Mark; len(ranges) == 0 || ranges[0].From >= mark.Offset && file.ReadToEnd(mark, info.Size) {
+			part.Total = 0
 		}
 	})
 }

@@ -51,7 +51,7 @@ func (s *session) run(ctx context.Context) (err error) {
 		return err
 	}
 	s.reader, err = p.source.Open(ctx, sources.ReadOptions{
-		Mode: s.job.Mode, LogID: head.Log, Pipeline: p.config.ID, Assign: s.assign, MaxRecordSize: int(p.config.Limits.RecordSize),
+		Mode: s.job.Mode, Bulk: true, LogID: head.Log, Pipeline: p.config.ID, Assign: s.assign, MaxRecordSize: int(p.config.Limits.RecordSize),
 	})
 	if err != nil {
 		return err
@@ -59,7 +59,7 @@ func (s *session) run(ctx context.Context) (err error) {
 	defer s.reader.Close()
 	p.progress.opened(s.job.Interval)
 	p.progress.begin(head)
-	feed := p.startFeed(ctx, s.reader)
+	feed := p.startFeed(ctx, paced(s.reader, s.job.Rate))
 	defer feed.stop()
 	s.step = p.newStep(work, s.job.Spill, s.position)
 	started := time.Now()
@@ -85,7 +85,9 @@ func (s *session) loop(ctx, work context.Context, feed *feed) error {
 		}
 		select {
 		case <-due:
-			s.cut(work)
+			if s.step.ripe() {
+				s.cut(work)
+			}
 		case err := <-s.committing:
 			if s.committing = nil; err != nil {
 				return err

@@ -30,7 +30,7 @@ func (p *Pipeline) decodeOptions(fields []record.Field) decode.Options {
 	cfg := p.config
 	opts := decode.Options{
 		Format: cfg.Decode.Format, Fields: fields, TimeZone: cfg.TimeZone, Where: cfg.Where,
-		Evolve: cfg.Table.Evolve == config.EvolveAddColumns, StopAtBad: cfg.BadRecords.Action == config.ActionFail,
+		Evolve: cfg.Table.Evolve == config.EvolveAddColumns, StopAtBad: cfg.BadRecords.Action == config.ActionFail && !p.rewriting,
 		MaxDepth: cfg.Limits.Depth, MaxColumns: cfg.Limits.Columns,
 		OnUnknownField: func(path string) { p.logger.Warn("no column takes this field; it is left out", "field", path) },
 	}

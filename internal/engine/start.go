@@ -52,6 +52,12 @@ func (p *Pipeline) StartPositions(ctx context.Context, infos []sources.Info) ([]
 			positions[i].Start = info.Held.To
 		}
 	}
+	if p.startAt != nil {
+		for i, info := range infos {
+			positions[i].Start = max(p.startAt[info.Partition], info.Held.From)
+		}
+		return positions, nil
+	}
 	for _, o := range offsets {
 		if p.topic != "" && o.Topic != p.topic {
 			continue

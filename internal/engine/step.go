@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"ingestd/checkpoint"
 	"ingestd/commit"
@@ -27,10 +28,13 @@ type step struct {
 	counts        checkpoint.Totals
 	changes       []checkpoint.SchemaChange
 	spoilt        bool // it must not be committed
+	started       time.Time
+	// sift, if set, is given what is decoded, and nothing is written or claimed unless it does so.
+	sift func(*sources.Batch, *decoding) error
 }
 
 func (p *Pipeline) newStep(ctx context.Context, spill bool, position func(sources.Partition) checkpoint.Position) *step {
-	return &step{pipeline: p, ctx: ctx, spill: spill, position: position, claims: map[sources.Partition]*checkpoint.Claim{}}
+	return &step{pipeline: p, ctx: ctx, spill: spill, started: time.Now(), position: position, claims: map[sources.Partition]*checkpoint.Claim{}}
 }
 
 // add takes in a batch, or as much of it as comes before the error.
@@ -72,6 +76,9 @@ func (s *step) add(ctx context.Context, it *item) error {
 
 // keep writes what was decoded of the messages that start at from, and claims their offsets.
 func (s *step) keep(batch *sources.Batch, from int, d *decoding) error {
+	if s.sift != nil {
+		return s.sift(batch, d)
+	}
 	p, to := s.pipeline, from+d.Consumed
 	claimed := checkpoint.Between(offsetOf(batch, from, true), offsetOf(batch, to, false))
 	if len(claimed) == 0 {
@@ -134,6 +141,14 @@ func offsetOf(batch *sources.Batch, i int, starting bool) int64 {
 func (s *step) full() bool {
 	stats, limit := s.rows.stats(), s.pipeline.config.Limits.Partitions
 	return stats.Partitions >= limit || stats.Files >= max(limit, 10_000) || stats.Spilled >= maxSpill
+}
+
+// ripe reports whether the end of an interval should commit the step. One that spills would rather
+// wait than leave a small file in each of many partitions, though not for ever.
+func (s *step) ripe() bool {
+	const fewPartitions, enoughRows, longest = 32, 100_000, 15 * time.Minute
+	partitions := int64(s.rows.stats().Partitions)
+	return !s.spill || partitions <= fewPartitions || s.counts.Rows >= partitions*enoughRows || time.Since(s.started) > longest
 }
 
 // finish writes all that is buffered. The files are then the caller's.

@@ -71,6 +71,12 @@ func parseProof(text string) (proof, error) {
 	return p, nil
 }
 
+// ReadToEnd reports whether a mark was taken at the end of a file of this size.
+func ReadToEnd(mark sources.Mark, size int64) bool {
+	p, err := parseProof(mark.Proof)
+	return err == nil && p.stamp != (stamp{}) && p.stamp.size == size
+}
+
 // digest is a running consumed. A copy goes on by itself.
 type digest struct {
 	hash   xxhash.Digest

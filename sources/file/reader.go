@@ -137,9 +137,11 @@ func (r *reader) note(e event) {
 	r.running--
 }
 
+func (r *reader) sampling() bool { return r.opts.Mode == sources.Peek && !r.opts.Bulk }
+
 func (r *reader) startPasses() {
 	parallel := r.source.opts.Parallel
-	if r.opts.Mode == sources.Peek {
+	if r.sampling() {
 		parallel = 1 // the same sample each time
 	}
 	for len(r.queue) > 0 && r.running < parallel {

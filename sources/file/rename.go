@@ -54,7 +54,7 @@ func (g *goneFiles) find(s stamp) (goneFile, bool) {
 // the time and the content of one that is gone.
 func (p *pass) recognize() error {
 	gone, ok := p.gone.find(p.entry.stamp)
-	if !ok || gone.name == p.entry.name || p.opts.Mode == sources.Peek {
+	if !ok || gone.name == p.entry.name || p.sampling() {
 		return nil
 	}
 	was, _ := parseProof(gone.mark.Proof)

@@ -1,0 +1,66 @@
+package commit
+
+import (
+	"context"
+	"time"
+
+	"ingestd/fileio"
+)
+
+const (
+	holdRenewal = time.Second
+	// holdExpiry is how long a hold may be seen unchanged before its owner counts as dead. Each
+	// writer measures that itself, so no two clocks are compared.
+	holdExpiry = 5 * time.Second
+	// holdLimit is the longest that one commit waits, even for an owner that lives.
+	holdLimit = 30 * time.Second
+)
+
+// Hold asks the log's other writers to put off their commits until release is called, so that a
+// rewrite can catch up. They may not, and nothing but speed depends on it.
+func (c *Committer) Hold(ctx context.Context) (release func()) {
+	renewing, stop := context.WithCancel(ctx)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		for renewing.Err() == nil {
+			if err := c.log.WriteHold(ctx, c.opts.Writer+" "+randomID()); err != nil && ctx.Err() == nil {
+				c.opts.Logger.Warn("could not ask the other writers to wait", "error", err)
+			}
+			select {
+			case <-time.After(holdRenewal):
+			case <-renewing.Done():
+			}
+		}
+	}()
+	return func() {
+		stop()
+		<-done
+		_ = c.log.DeleteHold(context.WithoutCancel(ctx)) // else it expires
+	}
+}
+
+// honourHold waits while a rewrite holds the log. A hold that cannot be read is none.
+func (c *Committer) honourHold(ctx context.Context) {
+	ctx = fileio.AtOrigin(ctx)
+	var seen string
+	var renewed time.Time
+	for started := time.Now(); time.Since(started) < holdLimit; {
+		token, err := c.log.ReadHold(ctx)
+		switch {
+		case err != nil:
+			return
+		case renewed.IsZero():
+			c.opts.Logger.Info("waiting for a backfill to commit", "hold", token)
+			seen, renewed = token, time.Now()
+		case token != seen:
+			seen, renewed = token, time.Now()
+		case time.Since(renewed) > holdExpiry:
+			_ = c.log.DeleteHold(ctx)
+			return
+		}
+		if pause(ctx, 200*time.Millisecond) != nil {
+			return
+		}
+	}
+}
