@@ -173,7 +173,7 @@ func stateOf(state *checkpoint.State, found []checkpoint.Position) *checkpoint.S
 func (in *inspector) describeLog(ctx context.Context, committer *commit.Committer, head *checkpoint.Entry) error {
 	in.Log, in.Checkpoint, in.Totals, in.Decisions = head.Log, head.Number, head.State.Totals, head.Decisions
 	if head.Settlement == nil && len(head.Writes) > 0 {
-		in.Notes = append(in.Notes, fmt.Sprintf("checkpoint %d, decided by %s at %s, is counted here but not yet settled; any instance finishes it",
+		in.Notes = append(in.Notes, fmt.Sprintf("checkpoint %d, decided by %s at %s, is counted here but not yet settled; the next instance to commit or start finishes it, or says why it cannot",
 			head.Number, head.Writer, head.Time.Format(time.RFC3339)))
 	}
 	for e, err := range committer.Log().History(ctx, head) {

@@ -25,7 +25,8 @@ var ErrNeedsColumns = errors.New("it needs columns that the table does not have"
 // NextRecords decodes the first record in the ranges of each partition that state knows. A
 // partition with no record there is left out. It changes nothing.
 func (p *Pipeline) NextRecords(ctx context.Context, state *checkpoint.State, ranges func(*checkpoint.Position) checkpoint.Intervals) (map[sources.Partition]NextRecord, error) {
-	if err := p.refresh(ctx); err != nil {
+	s, err := p.startingShape(ctx)
+	if err != nil {
 		return nil, err
 	}
 	found := map[sources.Partition]NextRecord{}
@@ -48,7 +49,7 @@ func (p *Pipeline) NextRecords(ctx context.Context, state *checkpoint.State, ran
 		if err != nil {
 			return nil, err
 		}
-		err = p.judgeFirstRecords(ctx, reader, state, found)
+		err = p.judgeFirstRecords(ctx, s, reader, state, found)
 		if _ = reader.Close(); err != nil {
 			return nil, err
 		}
@@ -58,7 +59,19 @@ func (p *Pipeline) NextRecords(ctx context.Context, state *checkpoint.State, ran
 	}
 }
 
-func (p *Pipeline) judgeFirstRecords(ctx context.Context, reader sources.Reader, state *checkpoint.State, found map[sources.Partition]NextRecord) error {
+// startingShape is how the pipeline would decode if it were started now.
+func (p *Pipeline) startingShape(ctx context.Context) (*shape, error) {
+	t, err := p.LoadTable(ctx)
+	if err == nil {
+		t, err = p.asAltered(ctx, t, new(Finding))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return p.newShape(t, nil)
+}
+
+func (p *Pipeline) judgeFirstRecords(ctx context.Context, s *shape, reader sources.Reader, state *checkpoint.State, found map[sources.Partition]NextRecord) error {
 	for {
 		batch, err := reader.Next(ctx)
 		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure
@@ -68,7 +81,7 @@ func (p *Pipeline) judgeFirstRecords(ctx context.Context, reader sources.Reader,
 			return err
 		}
 		if _, done := found[batch.Partition]; !done && len(batch.Messages) > 0 {
-			next, err := p.judgeFirstRecord(ctx, batch, state.Position(batch.Partition))
+			next, err := p.judgeFirstRecord(ctx, s, batch, state.Position(batch.Partition))
 			if err != nil {
 				return err
 			}
@@ -82,10 +95,10 @@ func (p *Pipeline) judgeFirstRecords(ctx context.Context, reader sources.Reader,
 	}
 }
 
-func (p *Pipeline) judgeFirstRecord(ctx context.Context, batch *sources.Batch, at *checkpoint.Position) (NextRecord, error) {
+func (p *Pipeline) judgeFirstRecord(ctx context.Context, s *shape, batch *sources.Batch, at *checkpoint.Position) (NextRecord, error) {
 	first, m := *batch, &batch.Messages[0]
 	first.Messages = batch.Messages[:1]
-	d, err := p.shape.Load().decode(ctx, &first, 0)
+	d, err := s.decode(ctx, &first, 0)
 	if err != nil {
 		return NextRecord{}, err
 	}
