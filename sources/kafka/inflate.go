@@ -12,7 +12,6 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
-	"github.com/pierrec/lz4/v4"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"ingestd/internal/base/retry"
@@ -94,7 +93,6 @@ type codecState struct {
 	limit int
 	src   bytes.Reader
 	gzip  gzip.Reader
-	lz4   *lz4.Reader
 	zstd  *zstd.Decoder
 }
 
@@ -124,11 +122,7 @@ func (s *codecState) decompress(dst, src []byte, codec kgo.CompressionCodecType)
 	case kgo.CodecSnappy:
 		return s.unsnappy(dst, src)
 	case kgo.CodecLz4:
-		if s.lz4 == nil {
-			s.lz4 = lz4.NewReader(nil)
-		}
-		s.lz4.Reset(&s.src)
-		return s.readAll(dst, s.lz4)
+		return unlz4(dst, src, s.limit)
 	case kgo.CodecZstd:
 		if s.zstd == nil { // with no concurrency it starts no goroutine, and needs no Close
 			if s.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(uint64(s.limit))); err != nil {

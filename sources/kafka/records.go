@@ -103,6 +103,12 @@ func (f *fields) skipAttributes() {
 }
 
 func (f *fields) varint() int64 {
+	if len(f.rest) >= 2 && f.rest[0]&f.rest[1] < 0x80 { // one byte or two, as nearly all are
+		more := uint64(f.rest[0] >> 7)
+		zigzag := uint64(f.rest[0]&0x7f) | uint64(f.rest[1])<<7&-more
+		f.rest = f.rest[1+more:]
+		return int64(zigzag>>1) ^ -int64(zigzag&1)
+	}
 	v, n := binary.Varint(f.rest)
 	if n <= 0 {
 		f.rest, f.bad = nil, true
