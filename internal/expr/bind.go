@@ -42,8 +42,9 @@ type node struct {
 	untyped bool
 	eval    func(columns []record.Column, row int) (record.Value, error)
 	column  *int // set if the node only reads that column
-	// fill, if not nil, is eval for all rows at once, where none can fail.
-	fill func(dst *record.Column, columns []record.Column)
+	// fill, if not nil, is eval for many rows at once. It stops before a row that may fail, and
+	// returns how many it did.
+	fill func(dst *record.Column, columns []record.Column) int
 }
 
 func stringType() *record.Type { return &record.Type{Kind: record.VarChar, Length: record.MaxLength} }
@@ -77,11 +78,11 @@ func (ev *Evaluator) Type() record.Type { return ev.result }
 // Fill appends to dst the value for each of the rows of columns. Where there is none, it appends
 // null and calls fail.
 func (ev *Evaluator) Fill(dst *record.Column, columns []record.Column, rows int, fail func(row int, err error)) {
+	var row int
 	if ev.direct && ev.root.fill != nil {
-		ev.root.fill(dst, columns)
-		return
+		row = ev.root.fill(dst, columns)
 	}
-	for row := range rows {
+	for ; row < rows; row++ {
 		v, err := ev.root.eval(columns, row)
 		if err == nil && ev.direct {
 			dst.AppendValue(v)
@@ -213,6 +214,9 @@ func (b *binder) convert(e *Expr, arg node, t *record.Type, unit string) (node, 
 	})
 	if e.form == textForm || e.form == numberForm {
 		_, err = n.eval(nil, 0)
+	}
+	if t.Kind == record.Date && arg.isTimestampColumn() {
+		n.fill = b.fillDates(arg)
 	}
 	return n, err
 }

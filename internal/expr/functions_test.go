@@ -57,6 +57,8 @@ func fill(ev *expr.Evaluator, dst *record.Column, columns []record.Column) (err 
 func TestFunctions(t *testing.T) {
 	for _, c := range [][2]string{
 		{"date_format(ts, 'yyyy-MM-dd HH')", `"2027-01-01 04"`},
+		{"cast(ts AS DATE)", `"2027-01-01"`},
+		{"cast(wall AS DATE)", `"1969-12-31"`},
 		{"DATE_FORMAT(ts,yyyyMMdd)", `"20270101"`},
 		{"date_format(ts, 'EEE d MMM yy h:mm a XXX')", `"Fri 1 Jan 27 4:04 AM +08:00"`},
 		{"date_format(wall, 'yyyy-MM-dd''T''HH:mm:ss.SSSSSSSSS')", `"1969-12-31T23:59:59.000000001"`},

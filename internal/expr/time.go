@@ -86,10 +86,38 @@ func (b *binder) dateFormat(e *Expr) (node, error) {
 	}
 	f := &formatter{arg: arg, pattern: pattern, step: pattern.Step(), zone: value.NewZone(b.zone)}
 	n := node{typ: stringType(), eval: f.eval}
-	if arg.column != nil && f.step > 0 && (arg.typ.Kind == record.Timestamp || arg.typ.Kind == record.TimestampLTZ) {
+	if f.step > 0 && arg.isTimestampColumn() {
 		n.fill = f.fill
 	}
 	return n, nil
+}
+
+func (n node) isTimestampColumn() bool {
+	return n.column != nil && (n.typ.Kind == record.Timestamp || n.typ.Kind == record.TimestampLTZ)
+}
+
+// fillDates casts a column of timestamps to dates, the usual way to a partition's value.
+func (b *binder) fillDates(arg node) func(*record.Column, []record.Column) int {
+	const safeDays = 700_000 // either side of 1970, and well within the years that a DATE holds
+	zone := value.NewZone(b.zone)
+	if arg.typ.Kind == record.Timestamp {
+		zone = value.NewZone(time.UTC)
+	}
+	return func(dst *record.Column, columns []record.Column) int {
+		src := &columns[*arg.column]
+		for row, micros := range src.Ints {
+			seconds := value.FloorDiv(micros, 1e6)
+			switch day := value.FloorDiv(seconds+zone.Offset(seconds), 86400); {
+			case src.Nulls[row]:
+				dst.AppendNull()
+			case day < -safeDays || day > safeDays:
+				return row
+			default:
+				dst.AppendInt(day)
+			}
+		}
+		return src.Len()
+	}
 }
 
 // formatter remembers the text of recent days, hours, minutes or seconds, whichever the pattern shows.
@@ -114,7 +142,7 @@ func (f *formatter) eval(columns []record.Column, row int) (record.Value, error)
 }
 
 // fill formats a column of timestamps, with a pattern that shows no fraction.
-func (f *formatter) fill(dst *record.Column, columns []record.Column) {
+func (f *formatter) fill(dst *record.Column, columns []record.Column) int {
 	src, zoned := &columns[*f.arg.column], f.arg.typ.Kind == record.TimestampLTZ
 	for row, micros := range src.Ints {
 		if src.Nulls[row] {
@@ -128,6 +156,7 @@ func (f *formatter) fill(dst *record.Column, columns []record.Column) {
 		}
 		dst.AppendBytes(f.format(m))
 	}
+	return src.Len()
 }
 
 func (f *formatter) format(m value.Moment) []byte {
