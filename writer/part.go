@@ -74,12 +74,13 @@ func (w *Writer) drain(p *part) error {
 			return err
 		}
 	}
-	for _, chunk := range p.rows.chunks {
-		if err := decodeRows(batch, chunk, encode); err != nil {
+	for _, chunk := range p.rows.seal() {
+		if err := decodeRows(batch, *chunk, encode); err != nil {
 			return err
 		}
 	}
-	p.spilled, p.rows = nil, rowBuffer{}
+	p.spilled = nil
+	p.rows.free()
 	return encode()
 }
 

@@ -1,31 +1,65 @@
 package writer
 
 import (
+	"math/bits"
+	"sync"
+
 	"ingestd/internal/base/rowcodec"
 	"ingestd/record"
 )
 
+// Chunks are powers of two, from 512 bytes to 32 KiB, unless one row is larger.
 const (
-	minChunk = 512
-	maxChunk = 32 << 10
+	minChunkBits = 9
+	maxChunkBits = 15
 )
+
+// chunkPools spare the collector, and the kernel the clearing of new pages.
+var chunkPools [maxChunkBits + 1]sync.Pool
 
 // rowBuffer holds rows in their encoded form, so that a partition with few costs little more than
 // they do. It grows by chunks, which wastes at most a quarter and never copies.
 type rowBuffer struct {
-	chunks [][]byte
+	open   []byte // the last chunk
+	chunks []*[]byte
 	size   int64 // the chunks' capacity
 }
 
 func (b *rowBuffer) add(row []byte) {
-	last := len(b.chunks) - 1
-	if last < 0 || cap(b.chunks[last])-len(b.chunks[last]) < len(row) {
-		size := max(len(row), min(max(int(b.size/4), minChunk, 2*len(row)), maxChunk))
-		b.chunks = append(b.chunks, make([]byte, 0, size))
-		b.size += int64(size)
-		last++
+	if cap(b.open)-len(b.open) < len(row) {
+		b.grow(len(row))
 	}
-	b.chunks[last] = append(b.chunks[last], row...)
+	b.open = append(b.open, row...)
+}
+
+func (b *rowBuffer) grow(need int) {
+	b.seal()
+	class := min(max(bits.Len64(uint64(b.size/8)), bits.Len(uint(2*need-1)), minChunkBits), maxChunkBits)
+	var chunk *[]byte
+	if need <= 1<<class {
+		chunk, _ = chunkPools[class].Get().(*[]byte)
+	}
+	if chunk == nil {
+		chunk = new(make([]byte, max(need, 1<<class)))
+	}
+	b.open, b.chunks, b.size = (*chunk)[:0], append(b.chunks, chunk), b.size+int64(cap(*chunk))
+}
+
+// seal brings the last chunk's length up to date, and returns them all.
+func (b *rowBuffer) seal() []*[]byte {
+	if len(b.chunks) > 0 {
+		*b.chunks[len(b.chunks)-1] = b.open
+	}
+	return b.chunks
+}
+
+func (b *rowBuffer) free() {
+	for _, chunk := range b.chunks {
+		if size := cap(*chunk); size <= 1<<maxChunkBits {
+			chunkPools[bits.Len(uint(size))-1].Put(chunk)
+		}
+	}
+	*b = rowBuffer{}
 }
 
 // decodeRows adds encoded rows to batch, and calls full whenever it is large enough to encode.

@@ -47,7 +47,8 @@ func scratchError(err error) error {
 func (s *scratch) add(rows *rowBuffer, extents []extent) []extent {
 	const maxExtent = 1 << 20
 	first := len(extents)
-	for _, chunk := range rows.chunks {
+	for _, held := range rows.seal() {
+		chunk := *held
 		if len(extents) == first || extents[len(extents)-1].length >= maxExtent {
 			extents = append(extents, extent{offset: s.size})
 		}

@@ -200,7 +200,8 @@ func (w *Writer) spill() (err error) {
 	}
 	for _, p := range w.order {
 		if p.rows.size > 0 {
-			p.spilled, p.rows = w.scratch.add(&p.rows, p.spilled), rowBuffer{}
+			p.spilled = w.scratch.add(&p.rows, p.spilled)
+			p.rows.free()
 			w.account(p.recount())
 		}
 	}

@@ -22,7 +22,10 @@ const (
 	exitDecision = 3 // an operator must decide
 )
 
-func main() { os.Exit(execute(untilSignal(os.Stderr), os.Args[1:], os.Stdout, os.Stderr)) }
+func main() {
+	paceCollector()
+	os.Exit(execute(untilSignal(os.Stderr), os.Args[1:], os.Stdout, os.Stderr))
+}
 
 // untilSignal returns a context that the first SIGINT or SIGTERM ends. The second ends the process.
 func untilSignal(stderr io.Writer) context.Context {

@@ -1,0 +1,23 @@
+package main
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+)
+
+// paceCollector lets garbage grow to a quarter of the live heap, or to 24 MiB if that is more,
+// unless GOGC is set. Go's default would double the memory of buffered rows, which hold no pointers
+// and so cost next to nothing to collect around.
+func paceCollector() {
+	if os.Getenv("GOGC") != "" {
+		return
+	}
+	const leastRoom = 24 << 20
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(live)
+	debug.SetGCPercent(int(max(25, 100*leastRoom/max(live[0].Value.Uint64(), leastRoom/4))))
+	// The next collection finds this object dead, and so calls us again.
+	runtime.AddCleanup(new(*byte), func(struct{}) { paceCollector() }, struct{}{})
+}
