@@ -6,6 +6,9 @@ import (
 
 	meta "github.com/parquet-go/parquet-go/format"
 
+	"ingestd/format/internal/bound"
+	"ingestd/format/internal/dict"
+	"ingestd/format/internal/pool"
 	"ingestd/record"
 )
 
@@ -32,20 +35,20 @@ type column struct {
 	plain      []byte
 
 	// The row group.
-	dictionary  dictionary
+	dictionary  dict.Dictionary
 	noDelta     bool
-	pages       chain
+	pages       pool.Chain
 	pageCounts  [meta.RLEDictionary + 1]int32 // by encoding
 	totalLevels int64
 	rawBytes    int64
 	storedBytes int64
-	group       bounds
+	group       bound.Bounds
 
 	// The last page that would not shrink, and how many more like it to store without trying.
 	storedEncoding       meta.Encoding
 	storedSize, storeFor int
 
-	file bounds
+	file bound.Bounds
 }
 
 // init prepares c as one of so many leaves. The more there are, the less memory each may take.
@@ -53,49 +56,49 @@ func (c *column) init(leaf *node, s *settings, leaves int) {
 	c.node, c.settings = leaf, s
 	c.kind, c.size = physical(leaf.typ)
 	c.pageBytes = min(max(16<<20/leaves, 16<<10), maxPageBytes)
-	c.dictionary.limit = min(max(32<<20/leaves, 16<<10), maxDictionaryBytes)
+	c.dictionary.Limit = min(max(32<<20/leaves, 16<<10), maxDictionaryBytes)
 	if c.kind != meta.ByteArray {
-		c.dictionary.limit /= 8 // numbers have other compact encodings, so only a small dictionary pays
+		c.dictionary.Limit /= 8 // numbers have other compact encodings, so only a small dictionary pays
 	}
 	c.reset()
 }
 
 // reset frees the row group's memory and starts the next.
 func (c *column) reset() {
-	release(&c.defs)
-	release(&c.reps)
-	release(&c.words)
-	release(&c.ids)
-	release(&c.plain)
+	pool.Release(&c.defs)
+	pool.Release(&c.reps)
+	pool.Release(&c.words)
+	pool.Release(&c.ids)
+	pool.Release(&c.plain)
 	for i := range c.pages {
-		release(&c.pages[i])
+		pool.Release(&c.pages[i])
 	}
-	c.dictionary.free()
-	c.dictionary.open = c.settings.dictionary && c.kind != meta.Boolean && !c.typ.Wide()
-	c.file.merge(c.typ, &c.group)
+	c.dictionary.Free()
+	c.dictionary.Open = c.settings.dictionary && c.kind != meta.Boolean && !c.typ.Wide()
+	c.file.Merge(c.typ, &c.group)
 	clear(c.pageCounts[:])
-	c.pages, c.group, c.noDelta = nil, bounds{}, !c.settings.deltas
+	c.pages, c.group, c.noDelta = nil, bound.Bounds{}, !c.settings.deltas
 	c.totalLevels, c.rawBytes, c.storedBytes = 0, 0, 0
 }
 
 func (c *column) footprint() int {
-	return cap(c.defs) + cap(c.reps) + footprint(c.words) + footprint(c.ids) + cap(c.plain) +
-		len(c.pages)*blockBytes + c.dictionary.footprint() + c.group.footprint() + c.file.footprint()
+	return cap(c.defs) + cap(c.reps) + pool.Footprint(c.words) + pool.Footprint(c.ids) + cap(c.plain) +
+		len(c.pages)*pool.BlockBytes + c.dictionary.Footprint() + c.group.Footprint() + c.file.Footprint()
 }
 
 // pending estimates the chunk's size in the file. The open page is taken to shrink as earlier ones did.
 func (c *column) pending() int64 {
 	if c.totalLevels > 0 {
 		open := min(int64(c.levels)*c.storedBytes/c.totalLevels, 2*int64(c.pageBytes))
-		return c.storedBytes + open + int64(len(c.dictionary.page)/2)
+		return c.storedBytes + open + int64(len(c.dictionary.Page)/2)
 	}
-	return int64(c.levels+7)/8 + int64(len(c.words)*c.size+len(c.ids)+len(c.plain)+len(c.dictionary.page))/2
+	return int64(c.levels+7)/8 + int64(len(c.words)*c.size+len(c.ids)+len(c.plain)+len(c.dictionary.Page))/2
 }
 
 // add takes the given rows of src, none of them null, whose levels are in place already.
 func (c *column) add(s *scratch, src *record.Column, rows []int32, levels int) error {
 	c.levels += levels
-	c.group.nulls += int64(levels - len(rows))
+	c.group.Nulls += int64(levels - len(rows))
 	switch {
 	case len(rows) == 0:
 	case src.Layout == record.LayoutBytes:
@@ -108,14 +111,14 @@ func (c *column) add(s *scratch, src *record.Column, rows []int32, levels int) e
 		c.addInts(src, rows)
 	}
 	// A step adds up to a quarter, so that a page stays within its power of two.
-	if max(len(c.plain), 8*c.levels) >= c.pageBytes/4*3 || c.dictionary.open && c.dictionary.exhausted() {
+	if max(len(c.plain), 8*c.levels) >= c.pageBytes/4*3 || c.dictionary.Open && c.dictionary.Exhausted() {
 		return c.endPage(s, false)
 	}
 	return nil
 }
 
 func (c *column) nextWords(n int) []int64 {
-	c.words = extend(c.words, n)
+	c.words = pool.Extend(c.words, n)
 	return c.words[len(c.words)-n:]
 }
 
@@ -132,7 +135,7 @@ func (c *column) addInts(src *record.Column, rows []int32) {
 		}
 		low, high = floorDiv(low, 1000)*1000, floorDiv(high, 1000)*1000
 	}
-	c.group.widen(c.typ, record.Value{Valid: true, Int: low}, record.Value{Valid: true, Int: high})
+	c.group.Widen(c.typ, record.Value{Valid: true, Int: low}, record.Value{Valid: true, Int: high})
 }
 
 func floorDiv(a, b int64) int64 { return a/b + (a%b)>>63 }
@@ -153,16 +156,16 @@ func (c *column) addFloats(src *record.Column, rows []int32) {
 		}
 	}
 	lowest, highest := math.Float64frombits(uint64(floatOrder(low))), math.Float64frombits(uint64(floatOrder(high)))
-	c.group.hasNaN = c.group.hasNaN || math.IsNaN(lowest) || math.IsNaN(highest)
-	c.group.widen(c.typ, record.Value{Valid: true, Float: lowest}, record.Value{Valid: true, Float: highest})
+	c.group.HasNaN = c.group.HasNaN || math.IsNaN(lowest) || math.IsNaN(highest)
+	c.group.Widen(c.typ, record.Value{Valid: true, Float: lowest}, record.Value{Valid: true, Float: highest})
 }
 
 func (c *column) addWide(src *record.Column, rows []int32) {
-	c.plain = reserve(c.plain, len(rows)*c.size)
+	c.plain = pool.Reserve(c.plain, len(rows)*c.size)
 	for _, row := range rows {
 		v := record.Value{Valid: true, Int: src.Ints[row], Aux: src.Aux[row]}
 		c.plain = appendWide(c.plain, c.kind, c.size, v)
-		c.group.widen(c.typ, v, v)
+		c.group.Widen(c.typ, v, v)
 	}
 }
 
@@ -180,24 +183,24 @@ func appendWide(dst []byte, kind meta.Type, size int, v record.Value) []byte {
 
 func (c *column) addBytes(src *record.Column, rows []int32) {
 	data, offsets := src.Data, src.Offsets
-	if d := &c.dictionary; d.open {
-		c.ids = extend(c.ids, len(rows))
-		ids, known := c.ids[len(c.ids)-len(rows):], d.len()
-		d.addBytes(ids, data, offsets, rows)
-		for id := known; id < d.len(); id++ {
-			c.group.widenBytes(d.entry(int32(id))[4:])
+	if d := &c.dictionary; d.Open {
+		c.ids = pool.Extend(c.ids, len(rows))
+		ids, known := c.ids[len(c.ids)-len(rows):], d.Len()
+		d.AddBytes(ids, data, offsets, rows)
+		for id := known; id < d.Len(); id++ {
+			c.group.WidenBytes(d.Entry(int32(id))[4:])
 		}
 		// With many repeats the plain values could be huge, so the dictionary keeps this page.
-		if c.totalLevels == 0 && d.exhausted() && d.seenBytes < 2*len(d.page) {
+		if c.totalLevels == 0 && d.Exhausted() && d.SeenBytes < 2*len(d.Page) {
 			c.dropDictionary()
 		}
 		return
 	}
-	plain := reserve(c.plain, 4*len(rows)+int(offsets[rows[len(rows)-1]+1]-offsets[rows[0]]))
+	plain := pool.Reserve(c.plain, 4*len(rows)+int(offsets[rows[len(rows)-1]+1]-offsets[rows[0]]))
 	for _, row := range rows {
 		v := data[offsets[row]:offsets[row+1]]
 		plain = append(binary.LittleEndian.AppendUint32(plain, uint32(len(v))), v...)
-		c.group.widenBytes(v)
+		c.group.WidenBytes(v)
 	}
 	c.plain = plain
 }
@@ -206,10 +209,10 @@ func (c *column) addBytes(src *record.Column, rows []int32) {
 func (c *column) dropDictionary() {
 	if c.kind == meta.ByteArray {
 		for _, id := range c.ids {
-			entry := c.dictionary.entry(id)
-			c.plain = append(reserve(c.plain, len(entry)), entry...)
+			entry := c.dictionary.Entry(id)
+			c.plain = append(pool.Reserve(c.plain, len(entry)), entry...)
 		}
 	}
-	release(&c.ids)
-	c.dictionary.free()
+	pool.Release(&c.ids)
+	c.dictionary.Free()
 }

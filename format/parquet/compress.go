@@ -9,6 +9,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 	meta "github.com/parquet-go/parquet-go/format"
 	"github.com/pierrec/lz4/v4"
+
+	"ingestd/format/internal/pool"
 )
 
 // compressor holds each codec's state, made when it is first needed.
@@ -24,7 +26,7 @@ func (c *compressor) compress(dst, src []byte, s *settings) ([]byte, error) {
 	case meta.Zstd:
 		return c.compressZstd(dst[:0], src, zstd.EncoderLevelFromZstd(s.zstdLevel))
 	case meta.Snappy:
-		return s2.EncodeSnappy(resize(dst, s2.MaxEncodedLen(len(src))), src), nil
+		return s2.EncodeSnappy(pool.Resize(dst, s2.MaxEncodedLen(len(src))), src), nil
 	case meta.Gzip:
 		buffer := bytes.NewBuffer(dst[:0])
 		if c.gzip == nil {
@@ -40,7 +42,7 @@ func (c *compressor) compress(dst, src []byte, s *settings) ([]byte, error) {
 		if c.lz4 == nil {
 			c.lz4 = new(lz4.Compressor)
 		}
-		dst = resize(dst, lz4.CompressBlockBound(len(src)))
+		dst = pool.Resize(dst, lz4.CompressBlockBound(len(src)))
 		n, err := c.lz4.CompressBlock(src, dst)
 		return dst[:n], err
 	default:

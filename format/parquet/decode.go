@@ -3,10 +3,12 @@ package parquet
 import (
 	"encoding/binary"
 	"math"
+
+	"ingestd/format/internal/pool"
 )
 
 // unpack sets dst to the values of width bits in data, from the one at index first. Data holds them all.
-func unpack[T word](dst []T, data []byte, first, width int) {
+func unpack[T pool.Word](dst []T, data []byte, first, width int) {
 	mask, bit := uint64(1)<<width-1, first*width
 	for i := range dst {
 		at, shift := bit>>3, bit&7
@@ -53,7 +55,7 @@ func (h *hybrid) advance() {
 	}
 }
 
-func readHybrid[T word](h *hybrid, dst []T) bool {
+func readHybrid[T pool.Word](h *hybrid, dst []T) bool {
 	for len(dst) > 0 && !h.failed {
 		n := min(len(dst), h.left)
 		switch {

@@ -12,6 +12,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 	meta "github.com/parquet-go/parquet-go/format"
 	"github.com/pierrec/lz4/v4"
+
+	"ingestd/format/internal/pool"
 )
 
 // maxBlockRatio is more than Snappy or LZ4 can shrink anything by.
@@ -45,10 +47,10 @@ func decompress(dst, src []byte, codec meta.CompressionCodec, size int) (_ []byt
 	case size > maxBlockRatio*len(src):
 	case codec == meta.Snappy:
 		if n, _ := s2.DecodedLen(src); n == size {
-			dst, err = s2.Decode(resize(dst, size), src)
+			dst, err = s2.Decode(pool.Resize(dst, size), src)
 		}
 	default:
-		dst = resize(dst, size)
+		dst = pool.Resize(dst, size)
 		// Under the older name, some writers frame their blocks as Hadoop does and some do not.
 		if codec == meta.Lz4Raw || !decompressHadoopLZ4(dst, src) {
 			var n int
@@ -75,7 +77,7 @@ func decompressZstd(dst, src []byte, size int) ([]byte, error) {
 	if err != nil {
 		return dst, err
 	}
-	return decoder.DecodeAll(src, resize(dst, min(size, maxBlockRatio*len(src))+16)[:0])
+	return decoder.DecodeAll(src, pool.Resize(dst, min(size, maxBlockRatio*len(src))+16)[:0])
 }
 
 func decompressGzip(dst, src []byte, size int) ([]byte, error) {

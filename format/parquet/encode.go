@@ -5,6 +5,8 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+
+	"ingestd/format/internal/pool"
 )
 
 // appendWords adds values in the PLAIN encoding, of 4 or 8 bytes each.
@@ -19,7 +21,7 @@ func appendWords(dst []byte, words []int64, size int) []byte {
 }
 
 // appendPacked adds values of width bits each, lowest bit first, and zeros up to a multiple of 8 values.
-func appendPacked[T word](dst []byte, values []T, width int) []byte {
+func appendPacked[T pool.Word](dst []byte, values []T, width int) []byte {
 	start, size := len(dst), (len(values)+7)/8*width
 	dst = slices.Grow(dst, size+8)
 	room := dst[start : start+size+8]
@@ -144,7 +146,7 @@ func sharesPrefixes(plain []byte) bool {
 
 // appendSuffixes adds plainly encoded strings to s.page in the DELTA_BYTE_ARRAY encoding.
 func appendSuffixes(s *scratch, plain []byte) {
-	prefixes, lengths, suffixes := s.prefixes[:0], s.lengths[:0], resize(s.suffixes, len(plain)+16)
+	prefixes, lengths, suffixes := s.prefixes[:0], s.lengths[:0], pool.Resize(s.suffixes, len(plain)+16)
 	var previous, v []byte
 	at := 0
 	for len(plain) > 0 {

@@ -9,6 +9,7 @@ import (
 	"github.com/parquet-go/parquet-go/deprecated"
 	meta "github.com/parquet-go/parquet-go/format"
 
+	"ingestd/format/internal/fetch"
 	"ingestd/internal/base/retry"
 )
 
@@ -63,23 +64,23 @@ type footer struct {
 	groups []rowGroup
 }
 
-func readFooter(in *source) (*footer, error) {
-	if in.size < 12 {
-		return nil, corrupt("it has only %d bytes", in.size)
+func readFooter(in *fetch.Source) (*footer, error) {
+	if in.Size < 12 {
+		return nil, corrupt("it has only %d bytes", in.Size)
 	}
 	var trailer [8]byte
-	if err := in.read(trailer[:], in.size-8); err != nil {
+	if err := in.Read(trailer[:], in.Size-8); err != nil {
 		return nil, err
 	}
 	if string(trailer[4:]) == "PARE" {
 		return nil, unsupported("encrypted files cannot be read")
 	}
 	length := int64(binary.LittleEndian.Uint32(trailer[:]))
-	if string(trailer[4:]) != magic || length > min(in.size-12, pageLimit) {
+	if string(trailer[4:]) != magic || length > min(in.Size-12, pageLimit) {
 		return nil, corrupt("it does not end in a footer, so it is cut short or is not Parquet")
 	}
-	data, start := make([]byte, length), in.size-8-length
-	if err := in.read(data, start); err != nil {
+	data, start := make([]byte, length), in.Size-8-length
+	if err := in.Read(data, start); err != nil {
 		return nil, err
 	}
 	return parseFooter(data, start)

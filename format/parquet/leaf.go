@@ -7,6 +7,9 @@ import (
 	"slices"
 
 	meta "github.com/parquet-go/parquet-go/format"
+
+	"ingestd/format/internal/fetch"
+	"ingestd/format/internal/pool"
 )
 
 // maxBatchLevels is the most elements, nulls included, that one leaf may put in a batch.
@@ -66,7 +69,7 @@ type leaf struct {
 	*element
 	column     string // the top-level name, for errors
 	levelsOnly bool   // nobody wants the values
-	window     window
+	window     fetch.Window
 	codec      meta.CompressionCodec
 	widest     int // of the dictionary's values
 
@@ -118,16 +121,16 @@ func (l *leaf) start(c *chunk) error {
 // peek reads the next page's header, unless it has already.
 func (l *leaf) peek() error {
 	w, h := &l.window, &l.header
-	for need := 256; !l.hasHeader; need = 4 * len(w.data) {
-		if err := w.fill(need); err != nil {
+	for need := 256; !l.hasHeader; need = 4 * len(w.Data) {
+		if err := w.Fill(need); err != nil {
 			return err
 		}
-		r := thriftReader{cursor: cursor{data: w.data}, unread: thriftStruct}
-		if h.parse(&r); r.short && w.next < w.end && len(w.data) < pageLimit/16 {
+		r := thriftReader{cursor: cursor{data: w.Data}, unread: thriftStruct}
+		if h.parse(&r); r.short && int64(len(w.Data)) < w.Left() && len(w.Data) < pageLimit/16 {
 			continue
 		}
-		w.discard(len(w.data) - len(r.data))
-		if r.failed || int64(h.size) > w.left() || h.defBytes+h.repBytes > min(h.size, h.rawSize) {
+		w.Discard(len(w.Data) - len(r.data))
+		if r.failed || int64(h.size) > w.Left() || h.defBytes+h.repBytes > min(h.size, h.rawSize) {
 			return l.corrupt("a page's header is damaged or missing")
 		}
 		if h.kind != meta.DictionaryPage && int64(h.count) > l.unopened {
@@ -143,11 +146,11 @@ func (l *leaf) peek() error {
 
 // takePage returns the stored bytes of the page whose header was read.
 func (l *leaf) takePage() ([]byte, error) {
-	if err := l.window.fill(l.header.size); err != nil {
+	if err := l.window.Fill(l.header.size); err != nil {
 		return nil, err
 	}
-	stored := l.window.data[:l.header.size]
-	l.window.discard(len(stored))
+	stored := l.window.Data[:l.header.size]
+	l.window.Discard(len(stored))
 	if l.hasHeader = false; l.header.hasChecksum && crc32.ChecksumIEEE(stored) != l.header.checksum {
 		return nil, l.corrupt("a page fails its checksum")
 	}
@@ -237,7 +240,7 @@ func (l *leaf) read(rows int) error {
 // levels it took, or -1 for damage, and how many rows have yet to begin.
 func (l *leaf) readRepetitions(rows int) (n, rowsLeft int) {
 	if len(l.ahead) == 0 {
-		l.aheadRoom = resize(l.aheadRoom, min(l.left, batchRows))
+		l.aheadRoom = pool.Resize(l.aheadRoom, min(l.left, batchRows))
 		if l.ahead = l.aheadRoom; !readHybrid(&l.repDecoder, l.ahead) || int(slices.Max(l.ahead)) > l.rep {
 			return -1, 0
 		}
@@ -280,7 +283,7 @@ func (l *leaf) skip(rows int64, step int) error {
 				return err
 			}
 			if h := &l.header; int64(h.count) <= rows && h.kind != meta.DictionaryPage {
-				l.window.discard(h.size)
+				l.window.Discard(h.size)
 				l.hasHeader, l.unopened, rows = false, l.unopened-int64(h.count), rows-int64(h.count)
 				continue
 			}

@@ -10,6 +10,7 @@ import (
 	meta "github.com/parquet-go/parquet-go/format"
 
 	"ingestd/format"
+	"ingestd/format/internal/size"
 	"ingestd/internal/base/retry"
 )
 
@@ -62,26 +63,9 @@ func parseSettings(opts format.WriterOptions) (settings, error) {
 		}
 	}
 	if text := cmp.Or(table["file.block-size"], table["parquet.block.size"]); text != "" {
-		if s.groupBytes = parseSize(text); s.groupBytes <= 0 {
+		if s.groupBytes = size.Parse(text); s.groupBytes <= 0 {
 			return s, fmt.Errorf("parquet: the block size %q is not a size such as \"32 mb\"", text)
 		}
 	}
 	return s, nil
-}
-
-// parseSize reads a size as Paimon spells one, or returns 0.
-func parseSize(text string) int64 {
-	text = strings.ToLower(strings.TrimSpace(text))
-	unit := strings.TrimLeft(text, "0123456789")
-	n, err := strconv.ParseInt(text[:len(text)-len(unit)], 10, 64)
-	for i, names := range [...][3]string{
-		{"", "b", "bytes"}, {"k", "kb", "kibibytes"}, {"m", "mb", "mebibytes"}, {"g", "gb", "gibibytes"}, {"t", "tb", "tebibytes"},
-	} {
-		for _, name := range names {
-			if err == nil && strings.TrimSpace(unit) == name && n<<(10*i)>>(10*i) == n {
-				return n << (10 * i)
-			}
-		}
-	}
-	return 0
 }

@@ -8,6 +8,8 @@ import (
 	"math/bits"
 
 	meta "github.com/parquet-go/parquet-go/format"
+
+	"ingestd/format/internal/pool"
 )
 
 // pageLimit is the most that one page may hold, when written or read.
@@ -18,7 +20,7 @@ func (c *column) endPage(s *scratch, last bool) error {
 	if c.levels == 0 {
 		return nil
 	}
-	if c.kind == meta.Int32 && (c.group.min.Int < math.MinInt32 || c.group.max.Int > math.MaxInt32) {
+	if c.kind == meta.Int32 && (c.group.Min.Int < math.MinInt32 || c.group.Max.Int > math.MaxInt32) {
 		return fmt.Errorf("parquet: column %q holds a value outside the range of %s", c.path[0], c.typ)
 	}
 	s.page = s.page[:0]
@@ -32,13 +34,13 @@ func (c *column) endPage(s *scratch, last bool) error {
 	if err := c.seal(s, s.page, meta.DataPage, c.levels, encoding); err != nil {
 		return err
 	}
-	c.pages.write(s.header)
-	c.pages.write(s.compressed)
+	c.pages.Write(s.header)
+	c.pages.Write(s.compressed)
 	c.pageCounts[encoding]++
 	c.totalLevels += int64(c.levels)
 	c.levels, c.defs, c.reps, c.words, c.ids, c.plain = 0, c.defs[:0], c.reps[:0], c.words[:0], c.ids[:0], c.plain[:0]
-	if c.dictionary.exhausted() {
-		c.dictionary.close()
+	if c.dictionary.Exhausted() {
+		c.dictionary.Close()
 	}
 	return nil
 }
@@ -59,25 +61,25 @@ func appendLevels(dst []byte, levels []uint8, n int, highest uint8) []byte {
 // encodeValues adds the open page's values to s.page, in the encoding that suits them.
 func (c *column) encodeValues(s *scratch, last bool) meta.Encoding {
 	d, start := &c.dictionary, len(s.page)
-	if d.open && c.kind != meta.ByteArray {
-		c.ids = extend(c.ids, len(c.words))
-		if !d.addWords(c.ids, c.words, c.size) {
+	if d.Open && c.kind != meta.ByteArray {
+		c.ids = pool.Extend(c.ids, len(c.words))
+		if !d.AddWords(c.ids, c.words, c.size) {
 			c.leaveDictionary()
 		}
 	}
 	// Only the first page weighs the dictionary against the alternative.
-	if d.open && c.totalLevels > 0 {
+	if d.Open && c.totalLevels > 0 {
 		return c.encodeIDs(s)
 	}
 	encoding := c.encodeDirectly(s)
-	if !d.open {
+	if !d.Open {
 		return encoding
 	}
-	cost := len(c.ids)*bits.Len(uint(max(d.len(), 1)-1))/8 + len(d.page)/4
+	cost := len(c.ids)*bits.Len(uint(max(d.Len(), 1)-1))/8 + len(d.Page)/4
 	if last { // no later page shares the cost of the dictionary
-		cost += len(d.page)*3/4 + 64
+		cost += len(d.Page)*3/4 + 64
 	}
-	if cost < max(d.seenBytes, len(s.page)-start) && d.len() > 0 {
+	if cost < max(d.SeenBytes, len(s.page)-start) && d.Len() > 0 {
 		s.page = s.page[:start]
 		return c.encodeIDs(s)
 	}
@@ -91,14 +93,14 @@ func (c *column) encodeValues(s *scratch, last bool) meta.Encoding {
 // leaveDictionary stops using the dictionary of numbers, and keeps it if finished pages need it.
 func (c *column) leaveDictionary() {
 	if c.totalLevels == 0 {
-		c.dictionary.free()
+		c.dictionary.Free()
 	}
-	c.dictionary.close()
-	release(&c.ids)
+	c.dictionary.Close()
+	pool.Release(&c.ids)
 }
 
 func (c *column) encodeIDs(s *scratch) meta.Encoding {
-	width := max(1, bits.Len(uint(c.dictionary.len()-1)))
+	width := max(1, bits.Len(uint(c.dictionary.Len()-1)))
 	s.page = appendHybrid(append(s.page, byte(width)), c.ids, width)
 	return meta.RLEDictionary
 }
@@ -184,7 +186,7 @@ func (c *column) writeDictionary(s *scratch) error {
 	if !c.hasDictionary() {
 		return nil
 	}
-	if err := c.seal(s, c.dictionary.page, meta.DictionaryPage, c.dictionary.len(), meta.Plain); err != nil {
+	if err := c.seal(s, c.dictionary.Page, meta.DictionaryPage, c.dictionary.Len(), meta.Plain); err != nil {
 		return err
 	}
 	s.out = append(append(s.out, s.header...), s.compressed...)
@@ -219,7 +221,7 @@ func (c *column) describe(t *thriftWriter, start, firstPage int64) {
 	if c.hasDictionary() {
 		t.i64(11, start)
 	}
-	c.group.write(t, c.typ)
+	writeBounds(t, &c.group, c.typ)
 	c.describePages(t)
 	t.end()
 	t.end()

@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"ingestd/format"
+	"ingestd/format/internal/fetch"
 	"ingestd/record"
 )
 
@@ -15,7 +16,7 @@ const (
 )
 
 type reader struct {
-	source  *source
+	source  *fetch.Source
 	footer  *footer
 	targets []*target
 	leaves  []*leaf
@@ -30,7 +31,7 @@ type reader struct {
 // NewReader is the format.ReaderFactory for Parquet. It matches columns by name. Its Reader is a
 // format.Skipper and a format.Counter.
 func NewReader(in format.Input, opts format.ReaderOptions) (format.Reader, error) {
-	source, err := openSource(in)
+	source, err := fetch.Open(in, ErrCorrupt)
 	if err != nil {
 		return nil, err
 	}
@@ -132,13 +133,13 @@ func (r *reader) openGroup() (err error) {
 	if r.groups, r.left = r.groups[1:], group.rows; group.rows == 0 {
 		return nil
 	}
-	windows := make([]*window, len(r.leaves))
+	windows := make([]*fetch.Window, len(r.leaves))
 	for i, l := range r.leaves {
 		c := &group.chunks[l.leaf]
-		l.window = window{source: r.source, next: c.offset, end: c.offset + c.length, memory: l.window.memory}
+		l.window.Reset(r.source, c.offset, c.length)
 		windows[i] = &l.window
 	}
-	if r.memory, err = prefetch(windows, r.memory); err != nil {
+	if r.memory, err = fetch.Prefetch(windows, r.memory); err != nil {
 		return err
 	}
 	rowBytes := 1.0

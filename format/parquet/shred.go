@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"ingestd/format/internal/pool"
 	"ingestd/record"
 )
 
@@ -28,7 +29,7 @@ func (w *writer) writeRoot(index int, src *record.Column, from, to int) error {
 	if root.children == nil {
 		return w.writeFlat(&w.columns[root.leaf], src, from, to)
 	}
-	w.nulls[index] += int64(bytes.Count(flagBytes(src.Nulls[from:to]), []byte{1}))
+	w.nulls[index] += int64(bytes.Count(pool.FlagBytes(src.Nulls[from:to]), []byte{1}))
 	slots := w.scratch.slotsAt(0, to-from)
 	for i := range slots {
 		slots[i] = slot{row: int32(from + i)}
@@ -53,7 +54,7 @@ func (s *scratch) slotsAt(depth, n int) []slot {
 	for len(s.slots) <= depth {
 		s.slots = append(s.slots, nil)
 	}
-	s.slots[depth] = resize(s.slots[depth], n)
+	s.slots[depth] = pool.Resize(s.slots[depth], n)
 	return s.slots[depth]
 }
 
@@ -62,8 +63,8 @@ func (n *node) nullError() error {
 }
 
 func (w *writer) writeFlat(c *column, src *record.Column, from, to int) error {
-	nulls := flagBytes(src.Nulls[from:to])
-	rows := resize(w.scratch.rows, len(nulls))
+	nulls := pool.FlagBytes(src.Nulls[from:to])
+	rows := pool.Resize(w.scratch.rows, len(nulls))
 	w.scratch.rows = rows
 	if bytes.IndexByte(nulls, 1) < 0 {
 		for i := range rows {
@@ -77,7 +78,7 @@ func (w *writer) writeFlat(c *column, src *record.Column, from, to int) error {
 			return c.nullError()
 		}
 		c.defineUpTo(c.levels)
-		c.defs = extend(c.defs, len(nulls))
+		c.defs = pool.Extend(c.defs, len(nulls))
 		rows = selectPresent(rows, c.defs[c.levels:], nulls, from)
 	}
 	return c.add(w.scratch, src, rows, len(nulls))
@@ -86,7 +87,7 @@ func (w *writer) writeFlat(c *column, src *record.Column, from, to int) error {
 // defineUpTo marks the page's rows as present until n have a level. A flat page with no null keeps none.
 func (c *column) defineUpTo(n int) {
 	start := len(c.defs)
-	c.defs = extend(c.defs, n-start)
+	c.defs = pool.Extend(c.defs, n-start)
 	for i := range c.defs[start:] {
 		c.defs[start+i] = 1
 	}
@@ -153,14 +154,14 @@ func (w *writer) shred(n *node, src *record.Column, slots []slot, depth int) err
 
 func (w *writer) writeLeaf(c *column, src *record.Column, slots []slot) error {
 	if c.rep > 0 {
-		c.reps = extend(c.reps, len(slots))
+		c.reps = pool.Extend(c.reps, len(slots))
 		reps := c.reps[c.levels:]
 		for i, s := range slots {
 			reps[i] = s.rep
 		}
 	}
-	c.defs = extend(c.defs, len(slots))
-	w.scratch.rows = resize(w.scratch.rows, len(slots))
+	c.defs = pool.Extend(c.defs, len(slots))
+	w.scratch.rows = pool.Resize(w.scratch.rows, len(slots))
 	defs, rows := c.defs[c.levels:], w.scratch.rows[:0]
 	for i, s := range slots {
 		switch {

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	meta "github.com/parquet-go/parquet-go/format"
+
+	"ingestd/format/internal/pool"
 )
 
 // maxBatchBytes is the most that one leaf may put in a batch.
@@ -102,7 +104,7 @@ func (d *decoder) joinStreams() bool {
 	if d.size == 0 || len(d.data)%d.size != 0 {
 		return false
 	}
-	d.transposition = resize(d.transposition, len(d.data))
+	d.transposition = pool.Resize(d.transposition, len(d.data))
 	n := len(d.data) / d.size
 	for i, b := range d.data {
 		d.transposition[i%n*d.size+i/n] = b
@@ -170,7 +172,7 @@ func (d *decoder) readPlain(out *values, n int) bool {
 }
 
 func (d *decoder) readIDs(out *values, n int) bool {
-	if d.numbers = resize(d.numbers, n); !readHybrid(&d.hybrid, d.numbers) {
+	if d.numbers = pool.Resize(d.numbers, n); !readHybrid(&d.hybrid, d.numbers) {
 		return false
 	}
 	known := &d.dictionary
@@ -193,7 +195,7 @@ func (d *decoder) readIDs(out *values, n int) bool {
 }
 
 func (d *decoder) readDeltaBytes(out *values, n int) bool {
-	d.numbers = resize(d.numbers, 2*n)
+	d.numbers = pool.Resize(d.numbers, 2*n)
 	lengths, prefixes := d.numbers[:n], d.numbers[n:]
 	if clear(prefixes); !d.deltas.read(lengths) || d.encoding == meta.DeltaByteArray && !d.prefixes.read(prefixes) {
 		return false

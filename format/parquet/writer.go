@@ -11,6 +11,7 @@ import (
 	"unsafe"
 
 	"ingestd/format"
+	"ingestd/format/internal/pool"
 	"ingestd/internal/base/retry"
 	"ingestd/record"
 )
@@ -140,7 +141,7 @@ func (w *writer) Close() error {
 	if err == nil {
 		w.err = errClosed
 	}
-	release(&w.footer)
+	pool.Release(&w.footer)
 	return err
 }
 
@@ -150,7 +151,7 @@ func (w *writer) Stats() []record.Stats {
 		if root := &w.roots[i]; root.typ.Nested() {
 			stats[i].Nulls = w.nulls[i]
 		} else {
-			stats[i] = w.columns[root.leaf].file.stats(root.typ)
+			stats[i] = w.columns[root.leaf].file.Stats(root.typ)
 		}
 	}
 	return stats
@@ -197,7 +198,7 @@ func (w *writer) endGroup() error {
 	t.i64(5, start)
 	t.i64(6, w.offset()-start)
 	t.end()
-	w.footer, w.scratch.footer = append(reserve(w.footer, len(t.buf)), t.buf...), t.buf
+	w.footer, w.scratch.footer = append(pool.Reserve(w.footer, len(t.buf)), t.buf...), t.buf
 	w.rows += w.groupRows
 	w.groupRows = 0
 	w.groups++
