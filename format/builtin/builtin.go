@@ -3,6 +3,7 @@ package builtin
 
 import (
 	"ingestd/format"
+	"ingestd/format/orc"
 	"ingestd/format/parquet"
 	"ingestd/format/text"
 )
@@ -19,6 +20,7 @@ type provider map[string]implementation
 func Provider() format.Provider {
 	return provider{
 		"parquet": {parquet.NewReader, parquet.NewWriter, parquet.Validate},
+		"orc":     {orc.NewReader, orc.NewWriter, orc.Validate},
 		"csv":     {text.NewCSVReader, text.NewCSVWriter, text.ValidateCSV},
 		"json":    {text.NewJSONReader, text.NewJSONWriter, text.ValidateJSON},
 	}

@@ -13,6 +13,12 @@ func TestParquetConforms(t *testing.T) {
 	})
 }
 
+func TestORCConforms(t *testing.T) {
+	formattest.Run(t, formattest.Config{
+		Provider: builtin.Provider(), Format: "orc", Compressions: []string{"zstd", "zlib", "snappy", "lz4", "none"},
+	})
+}
+
 func TestTextFormatsConform(t *testing.T) {
 	for _, name := range []string{"csv", "json"} {
 		t.Run(name, func(t *testing.T) {

@@ -93,7 +93,29 @@ func (s *suite) batch(g *recordtest.Generator, fields []record.Field, rows int) 
 	if len(fields) == 0 {
 		fields = recordtest.Fields("n BIGINT NOT NULL")
 	}
-	return g.Batch(fields, rows)
+	batch := record.NewBatch(fields)
+	for range 100 {
+		drawn := g.Batch(fields, rows-batch.Len())
+		if batch.AppendRows(drawn, s.accepted(drawn)); batch.Len() == rows {
+			return batch
+		}
+	}
+	return g.Batch(fields, rows) // writing them will show why so many are refused
+}
+
+// accepted returns the rows that the writer does not refuse.
+func (s *suite) accepted(batch *record.Batch) (rows []int32) {
+	refused := map[int]bool{}
+	w, _ := s.newWriter(io.Discard, s.writerOptions(batch.Fields, s.Compressions[0]))
+	if checker, ok := w.(format.RowChecker); ok {
+		checker.CheckRows(batch, func(row int, _ string, _ error) { refused[row] = true })
+	}
+	for row := range batch.Len() {
+		if !refused[row] {
+			rows = append(rows, int32(row))
+		}
+	}
+	return rows
 }
 
 func (s *suite) sample(seed, rows int) *record.Batch {
