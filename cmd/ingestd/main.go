@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"syscall"
 
+	"ingestd/internal/backfill"
 	"ingestd/internal/config"
 	"ingestd/internal/engine"
 )
@@ -58,7 +59,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	case !app.started || errors.As(err, new(usageError)):
 		fmt.Fprintf(stderr, "See '%s --help'.\n", cmd.CommandPath())
 		return exitUsage
-	case engine.NeedsDecision(err):
+	case engine.NeedsDecision(err), errors.Is(err, backfill.ErrUnsafe):
 		return exitDecision
 	case errors.As(err, new(*config.Error)):
 		return exitUsage

@@ -54,6 +54,7 @@ Exit codes: 0 success, 1 a failure at run time, 2 a wrong call or config, 3 an o
 	flags.StringVar(&a.logLevel, "log-level", "info", "debug, info, warn or error")
 	// One a line, by name.
 	root.AddCommand(
+		a.backfillCommand(),
 		a.branchCommand(),
 		a.catalogCommand(),
 		a.demoCommand(),

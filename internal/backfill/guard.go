@@ -1,0 +1,229 @@
+package backfill
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+
+	"ingestd/checkpoint"
+	"ingestd/sources"
+	"ingestd/table"
+)
+
+// survey is what a replacement knows, before it reads, of where its partitions' rows came from.
+type survey struct {
+	// read and left divide the covered offsets.
+	read, left map[sources.Partition]checkpoint.Intervals
+	// missing says which of those left the bounds ask for, if the source no longer holds some.
+	missing string
+	// clear means that the chosen partitions have no row of the offsets left.
+	clear bool
+	// refusals do not depend on the counts.
+	refusals []refusal
+}
+
+type refusal struct{ reason, remedy string }
+
+// replaceFrom is 0 where --from says nothing: partitions may have rows of any source partition.
+func (b *Backfill) replaceFrom(partition sources.Partition) int64 {
+	if _, named := b.from.offsets[partition]; named || !b.from.time.IsZero() {
+		return b.wanted[partition].From
+	}
+	return 0
+}
+
+func (b *Backfill) divide(state *checkpoint.State, infos []sources.Info) survey {
+	s := survey{read: map[sources.Partition]checkpoint.Intervals{}, left: map[sources.Partition]checkpoint.Intervals{}}
+	held := map[sources.Partition]int64{}
+	for _, info := range infos {
+		held[info.Partition] = info.Held.From
+	}
+	for _, at := range state.Positions {
+		partition := at.Partition()
+		first, present := held[partition]
+		if !present {
+			first = sources.Unbounded
+		}
+		asked := at.Covered.Intersect(checkpoint.Between(b.replaceFrom(partition), sources.Unbounded))
+		gone := asked.Intersect(checkpoint.Between(0, first))
+		if len(gone) > 0 && s.missing == "" {
+			s.missing = fmt.Sprintf("offsets %v of %s", gone, partition)
+		}
+		if read := asked.Subtract(gone); len(read) > 0 {
+			s.read[partition] = read
+		}
+		if left := at.Covered.Subtract(s.read[partition]); len(left) > 0 {
+			s.left[partition] = left
+		}
+	}
+	return s
+}
+
+// takeSurvey refuses at once what would be refused whatever the counts.
+func (r *replacement) takeSurvey(ctx context.Context, v *view) error {
+	infos, err := r.pipeline.Source().Describe(ctx)
+	if err != nil {
+		return err
+	}
+	s := &r.survey
+	*s = r.divide(&v.head.State, infos)
+	s.clear = len(s.left) == 0 || !slices.ContainsFunc(slices.Collect(maps.Values(r.tallies)), func(t *tally) bool { return t.OldRows > 0 })
+	if !s.clear {
+		if err := r.consultSnapshots(ctx, v); err != nil {
+			return err
+		}
+	}
+	if s.missing != "" && !s.clear {
+		s.refusals = slices.Insert(s.refusals, 0, refusal{
+			fmt.Sprintf("the source no longer holds %s, which these partitions may have been built from", s.missing),
+			r.holdings(ctx) + "\nIf all their records came later, say so with --from.",
+		})
+	}
+	t := v.rows.table
+	logs, err := checkpoint.Pipelines(ctx, t.Store(), t.Dir().Path())
+	if err != nil {
+		return err
+	}
+	for _, id := range logs {
+		_, err := checkpoint.Open(t.Store(), t.Dir().Path(), id).Head(ctx, nil)
+		if err == nil && id != r.pipeline.Config().ID {
+			s.refusals = append(s.refusals, refusal{
+				fmt.Sprintf("the pipeline %s fills this table too, and any rows that it has in these partitions would be lost", id),
+				"Build a new table with --into.",
+			})
+		} else if err != nil && !errors.Is(err, checkpoint.ErrNoLog) {
+			return err
+		}
+	}
+	return r.refuseAll(&Result{}, s.refusals)
+}
+
+func (r *replacement) refuseAll(result *Result, refusals []refusal) error {
+	for _, f := range refusals {
+		if err := r.refuse(result, f.reason, f.remedy); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// consultSnapshots looks at the chosen partitions as they were just before the first offset to be
+// read was covered, and just after the last one left was. Either snapshot may have expired.
+func (r *replacement) consultSnapshots(ctx context.Context, v *view) error {
+	t, s := v.rows.table, &r.survey
+	ids, err := t.SnapshotIDs(ctx)
+	if err != nil {
+		return err
+	}
+	var before, after *table.Snapshot
+	for _, id := range ids {
+		snapshot, err := t.Snapshot(ctx, id)
+		if errors.Is(err, fs.ErrNotExist) || err == nil && snapshot.CommitUser != v.head.CommitUser() {
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		_, state, err := checkpoint.FromProperties(snapshot.Properties)
+		if err != nil {
+			return err
+		}
+		if state == nil {
+			continue
+		}
+		if some, _ := overlap(state, s.read); !some {
+			before = snapshot
+		}
+		if _, all := overlap(state, s.left); all {
+			after = snapshot
+			break
+		}
+	}
+	early, err := r.chosenFiles(ctx, tableView{t, before})
+	if err != nil {
+		return err
+	}
+	if len(early) > 0 {
+		s.refusals = append(s.refusals, refusal{
+			fmt.Sprintf("these partitions had rows in snapshot %d, before any of the offsets to be read, and those rows would be lost", before.ID),
+			"Give an earlier --from, or none.",
+		})
+	}
+	late, err := r.chosenFiles(ctx, tableView{t, after})
+	s.clear = after != nil && len(late) == 0
+	return err
+}
+
+// overlap reports whether state covers some, and all, of the ranges.
+func overlap(state *checkpoint.State, ranges map[sources.Partition]checkpoint.Intervals) (some, all bool) {
+	all = true
+	for partition, wanted := range ranges {
+		var both int64
+		if at := state.Position(partition); at != nil {
+			both = wanted.Intersect(at.Covered).Count()
+		}
+		some, all = some || both > 0, all && both == wanted.Count()
+	}
+	return some, all
+}
+
+// judge refuses counts that the change of config cannot be trusted to explain.
+func (r *replacement) judge(v *view, old int64, result *Result) error {
+	totals, refusals := v.head.State.Totals, slices.Clone(r.survey.refusals)
+	var held int64
+	if v.rows.snapshot != nil {
+		held = v.rows.snapshot.TotalRecordCount
+	}
+	// Records that an operator skipped are bad too, and the log only counts them.
+	if r.spoilt > totals.Skipped-r.read.Skipped {
+		refusals = append(refusals, refusal{
+			fmt.Sprintf("%d records that are not dead letters are now bad, and would be lost if they are rows of these partitions. The first: %s", r.spoilt, r.firstSpoilt),
+			"Fix the columns so that they pass, or build a new table with --into.",
+		})
+	}
+	again := result.Rows - r.recovered
+	if doubt := r.doubt(v, held, old); again < old && doubt != "" {
+		refusals = append(refusals, refusal{
+			fmt.Sprintf("these partitions hold %d rows, only %d were found again, and %s", old, again, doubt),
+			"Check --from, and name every partition that the fix moves rows to.",
+		})
+	}
+	if room := totals.Filtered + totals.Skipped - r.read.Skipped + max(totals.Rows-held, 0); again-old > room {
+		refusals = append(refusals, refusal{
+			fmt.Sprintf("the table would hold %d more rows than there are records for, so the config moves rows here that other partitions still hold", again-old-room),
+			"Name those partitions too.",
+		})
+	}
+	if len(r.survey.left) == 0 && r.elsewhere != held-old {
+		result.Warnings = append(result.Warnings, fmt.Sprintf("the other partitions hold %d rows, and this config would give them %d", held-old, r.elsewhere))
+	}
+	return r.refuseAll(result, refusals)
+}
+
+// doubt gives a reason, other than a new filter, for which rows could have gone missing.
+func (r *replacement) doubt(v *view, held, old int64) string {
+	state := &v.head.State
+	var records, emptyOffsets int64
+	for _, at := range state.Positions {
+		records, emptyOffsets = records+at.Records, emptyOffsets+at.Covered.Count()-at.Records
+	}
+	switch {
+	case !r.survey.clear:
+		return "nothing shows that the rest did not come from the offsets that were not read"
+	case held > state.Totals.Rows:
+		return "other writers have added rows to the table"
+	case records != state.Totals.Records || r.offsets-r.read.Records > emptyOffsets:
+		return "the source no longer holds every record that was read from it"
+	case r.spoilt > 0:
+		return "some records are bad"
+	case r.elsewhere > held-old:
+		return "the config now gives other partitions more rows than they hold"
+	case r.pipeline.Config().Where == "":
+		return "the pipeline has no `where` that could leave them out"
+	default:
+		return ""
+	}
+}
