@@ -8,18 +8,14 @@ import (
 	"io/fs"
 	"path"
 	"slices"
-	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 
-	"ingestd/checkpoint"
 	"ingestd/fileio"
 	"ingestd/format"
-	"ingestd/partitions"
 	"ingestd/record"
 	"ingestd/table"
-	"ingestd/writer"
 )
 
 // dataFile is what metadata says of a file.
@@ -246,67 +242,5 @@ func (c *fileCheck) forgiveReplaced(ctx context.Context, s *table.Snapshot) erro
 		}
 	}
 	c.damage = still
-	return nil
-}
-
-// published returns the files that the settled records still in the log gave a format table.
-func (v *verifier) published() (files []checkpoint.File) {
-	for _, e := range v.history {
-		if w, _ := writeOf(&e.Record, checkpoint.RoleRows); isApplied(e) {
-			files = append(files, w.Files...)
-		}
-	}
-	return files
-}
-
-// checkPublished checks a format table's files, of which only the log has a list.
-func (v *verifier) checkPublished(ctx context.Context, f *finding, t *table.Table) error {
-	c, written := v.newFileCheck(ctx, t), writer.FileOptions(t)
-	name := t.Settings().FileFormat
-	for _, recorded := range v.published() {
-		file := dataFile{path: fileio.Join(t.Location(), recorded.Path), size: recorded.Size, rows: recorded.Rows, fields: written.Fields, compression: written.Compression}
-		if strings.HasSuffix(file.path, format.Extension(name, written.Compression, t.Options())) {
-			file.format = name
-		}
-		c.add(file)
-	}
-	if err := c.group.Wait(); err != nil {
-		return err
-	}
-	f.Sees = v.seesLog()
-	c.conclude(f, "published")
-	return nil
-}
-
-// checkRegistered checks that the catalog lists each partition that a file was published in.
-func (v *verifier) checkRegistered(ctx context.Context, f *finding, t *table.Table) error {
-	lister := v.pipeline.Lake().ScanOptions().Partitions
-	if lister == nil {
-		f.cannot("the catalog does not list partitions")
-		return nil
-	}
-	unseen := map[string]bool{}
-	for _, file := range v.published() {
-		var spec partitions.Spec
-		for i, key := range t.Schema().PartitionKeys[:min(len(file.Values), len(t.Schema().PartitionKeys))] {
-			spec = append(spec, partitions.Pair{Key: key, Value: file.Values[i]})
-		}
-		unseen[spec.String()] = true
-	}
-	written := len(unseen)
-	err := lister.EachPartition(ctx, t.Identifier(), "", func(spec partitions.Spec, _ string) bool {
-		if ordered, err := t.Partitioning().Order(spec); err == nil {
-			delete(unseen, ordered.String())
-		}
-		return len(unseen) > 0
-	})
-	if err != nil {
-		return err
-	}
-	for name := range unseen {
-		f.fail("partition %s has files but is not registered, so readers miss them; `ingestd partitions sync` registers it", name)
-	}
-	f.Sees = v.seesLog()
-	f.pass("%s written, all registered", counted(written, "partition"))
 	return nil
 }

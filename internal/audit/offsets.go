@@ -22,6 +22,9 @@ func (l *ledger) checkOffsets(ctx context.Context, f *finding) error {
 	case missing != "":
 		f.cannot("no column has `meta: %s`", missing)
 		return nil
+	case l.damaged:
+		f.cannot("some files are damaged")
+		return nil
 	case len(l.run) == 0:
 		f.cannot("there is no snapshot to read")
 		return nil

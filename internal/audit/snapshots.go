@@ -22,7 +22,8 @@ type ledger struct {
 	table *table.Table
 	role  checkpoint.Role
 
-	read bool
+	read    bool
+	damaged bool // some of its files are
 	// run is the unbroken run of snapshots that ends before the first of a later checkpoint.
 	run []*table.Snapshot
 	// onlyOurs says that the table holds exactly the rows that the log counts.

@@ -77,10 +77,7 @@ func (v *verifier) check(ctx context.Context, name, tableName string, run func(c
 func (v *verifier) checkTable(ctx context.Context, t *table.Table, role checkpoint.Role) {
 	name := t.Identifier().String()
 	if t.IsFormatTable() {
-		v.check(ctx, "files", name, func(ctx context.Context, f *finding) error { return v.checkPublished(ctx, f, t) })
-		if t.Settings().ManagedPartitions && len(t.Schema().PartitionKeys) > 0 {
-			v.check(ctx, "partitions", name, func(ctx context.Context, f *finding) error { return v.checkRegistered(ctx, f, t) })
-		}
+		v.checkFormatTable(ctx, t)
 		return
 	}
 	l := &ledger{verifier: v, table: t, role: role}
@@ -89,6 +86,7 @@ func (v *verifier) checkTable(ctx context.Context, t *table.Table, role checkpoi
 		v.check(ctx, "rows", name, l.checkRows)
 	}
 	v.check(ctx, "files", name, func(ctx context.Context, f *finding) error { return v.checkLive(ctx, f, t) })
+	l.damaged = v.report.Checks[len(v.report.Checks)-1].Outcome == Mismatch
 	if l.read && v.opts.Deep && role == checkpoint.RoleRows {
 		v.check(ctx, "offsets", name, l.checkOffsets)
 	}

@@ -1,0 +1,119 @@
+package audit
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"ingestd/checkpoint"
+	"ingestd/fileio"
+	"ingestd/format"
+	"ingestd/partitions"
+	"ingestd/table"
+	"ingestd/writer"
+)
+
+// publication is what the settled records still in the log gave a format table. Only the log lists its files.
+type publication struct {
+	*verifier
+	table *table.Table
+	// folders has the files by their folder, which is a partition's.
+	folders map[string][]checkpoint.File
+	// unregistered has the folders of partitions that the catalog should list and does not.
+	unregistered map[string]bool
+}
+
+func (v *verifier) checkFormatTable(ctx context.Context, t *table.Table) {
+	p := &publication{verifier: v, table: t, folders: map[string][]checkpoint.File{}}
+	for _, e := range v.history {
+		if w, _ := writeOf(&e.Record, checkpoint.RoleRows); isApplied(e) {
+			for _, file := range w.Files {
+				p.folders[path.Dir(file.Path)] = append(p.folders[path.Dir(file.Path)], file)
+			}
+		}
+	}
+	if v.pipeline.Lake().Partitions(t) != nil {
+		v.check(ctx, "partitions", t.Identifier().String(), p.checkRegistered)
+	}
+	v.check(ctx, "files", t.Identifier().String(), p.checkFiles)
+}
+
+// wasDropped reports whether a partition is gone whole, as after expiry: from storage, and from a
+// catalog that keeps partitions.
+func (p *publication) wasDropped(ctx context.Context, folder string) (bool, error) {
+	if folder == "." || p.unregistered != nil && !p.unregistered[folder] {
+		return false, nil
+	}
+	infos, err := p.table.Store().List(ctx, fileio.Join(p.table.Location(), folder))
+	if errors.Is(err, fs.ErrNotExist) {
+		return true, nil
+	}
+	return len(infos) == 0, err
+}
+
+func (p *publication) checkFiles(ctx context.Context, f *finding) error {
+	t := p.table
+	c, written, name := p.newFileCheck(ctx, t), writer.FileOptions(t), t.Settings().FileFormat
+	for _, folder := range slices.Sorted(maps.Keys(p.folders)) {
+		dropped, err := p.wasDropped(ctx, folder)
+		if err != nil {
+			return errors.Join(err, c.group.Wait())
+		}
+		if dropped {
+			f.note("partition %s was dropped, with %s that the log lists", folder, counted(len(p.folders[folder]), "file"))
+			continue
+		}
+		for _, recorded := range p.folders[folder] {
+			file := dataFile{path: fileio.Join(t.Location(), recorded.Path), size: recorded.Size, rows: recorded.Rows, fields: written.Fields, compression: written.Compression}
+			if strings.HasSuffix(file.path, format.Extension(name, written.Compression, t.Options())) {
+				file.format = name
+			}
+			c.add(file)
+		}
+	}
+	if err := c.group.Wait(); err != nil {
+		return err
+	}
+	f.Sees = p.seesLog()
+	if c.conclude(f, "published"); c.files == 0 && len(p.folders) > 0 {
+		f.cannot("every partition that the log lists was dropped")
+	}
+	return nil
+}
+
+// checkRegistered checks that the catalog lists each partition that a file was published in.
+func (p *publication) checkRegistered(ctx context.Context, f *finding) error {
+	keys, unseen := p.table.Schema().PartitionKeys, map[string]string{}
+	for folder, files := range p.folders {
+		var spec partitions.Spec
+		for i, key := range keys[:min(len(files[0].Values), len(keys))] {
+			spec = append(spec, partitions.Pair{Key: key, Value: files[0].Values[i]})
+		}
+		unseen[spec.String()] = folder
+	}
+	err := p.pipeline.Lake().ScanOptions().Partitions.EachPartition(ctx, p.table.Identifier(), "", func(spec partitions.Spec, _ string) bool {
+		if ordered, err := p.table.Partitioning().Order(spec); err == nil {
+			delete(unseen, ordered.String())
+		}
+		return len(unseen) > 0
+	})
+	if err != nil {
+		return err
+	}
+	p.unregistered = map[string]bool{}
+	for name, folder := range unseen {
+		p.unregistered[folder] = true
+		if dropped, err := p.wasDropped(ctx, folder); err != nil {
+			return err
+		} else if !dropped {
+			f.fail("partition %s has files but is not registered, so readers miss them; `ingestd partitions sync` registers it", name)
+		}
+	}
+	f.Sees = p.seesLog()
+	f.pass("%s registered, and %d dropped", counted(len(p.folders)-len(unseen), "partition"), len(unseen))
+	return nil
+}
