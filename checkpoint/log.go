@@ -28,6 +28,8 @@ const (
 // ErrNoLog means that the log has no record.
 var ErrNoLog = errors.New("there is no checkpoint log")
 
+var errOtherSettled = fmt.Errorf("it is not the one that was settled: %w", fs.ErrNotExist)
+
 // Log is one pipeline's log in one table. It holds no state, and is safe for concurrent use.
 type Log struct {
 	store fileio.Store
@@ -118,7 +120,7 @@ func (l *Log) withSettlement(ctx context.Context, r *Record) (*Entry, error) {
 	case err != nil:
 		return nil, err
 	case settlement.Record != r.ID:
-		return nil, fmt.Errorf("checkpoint %d in %s is not the one that was settled: %w", r.Number, l.dir, fs.ErrNotExist)
+		return nil, fmt.Errorf("checkpoint %d in %s: %w", r.Number, l.dir, errOtherSettled)
 	default:
 		return &Entry{Record: *r, Settlement: settlement}, nil
 	}
@@ -147,9 +149,12 @@ func (l *Log) Head(ctx context.Context, known *Entry) (*Entry, error) {
 			return nil, ErrNoLog
 		case known == nil || known.Number != highest:
 			known, err = l.Read(ctx, highest)
-			if errors.Is(err, fs.ErrNotExist) && missing != highest {
+			switch {
+			case errors.Is(err, fs.ErrNotExist) && missing != highest:
 				missing = highest // trimmed since the listing, unless it happens twice
-			} else if err != nil {
+			case errors.Is(err, errOtherSettled):
+				return nil, l.stray(highest, settlementSuffix)
+			case err != nil:
 				return nil, err
 			}
 			fresh = true
@@ -215,11 +220,6 @@ func (l *Log) Trim(ctx context.Context, listing Listing, keep int) error {
 func (l *Log) Settlement(ctx context.Context, number int64) (*Settlement, error) {
 	settlement := new(Settlement)
 	return settlement, l.read(ctx, l.path(number, settlementSuffix), settlement)
-}
-
-// Withdraw deletes a record that was created in a log other than its own.
-func (l *Log) Withdraw(ctx context.Context, r *Record) error {
-	return l.store.Delete(ctx, l.path(r.Number, recordSuffix))
 }
 
 // History yields head and the records before it, newest first, as far back as they are kept.

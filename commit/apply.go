@@ -14,6 +14,7 @@ import (
 	"ingestd/fileio"
 	"ingestd/internal/base/phase"
 	"ingestd/internal/base/retry"
+	"ingestd/internal/base/rule"
 	"ingestd/table"
 )
 
@@ -52,6 +53,9 @@ func (c *Committer) finish(ctx context.Context, r *checkpoint.Record, a *applica
 	if err != nil {
 		return nil, err
 	}
+	if standing.Record != r.ID || listing.Highest() < r.Number {
+		return nil, c.settledElsewhere(ctx, r, standing)
+	}
 	if !slices.Contains(listing.Records, r.Number) {
 		err = c.removeLateSnapshots(ctx, r, a, nil)
 	} else if !maps.Equal(standing.Snapshots, a.applied) {
@@ -63,10 +67,39 @@ func (c *Committer) finish(ctx context.Context, r *checkpoint.Record, a *applica
 	}
 	c.head = entry
 	c.tidy(ctx, entry)
+	// A stray record with a high number must not have all that is real trimmed away.
+	listing.Records = slices.DeleteFunc(listing.Records, func(n int64) bool { return n > r.Number })
 	if err := c.log.Trim(ctx, listing, c.opts.Keep); err != nil {
 		c.opts.Logger.Warn("could not trim the checkpoint log", "error", err)
 	}
 	return entry, nil
+}
+
+// settledElsewhere explains a settlement that met another table's log, and takes back one of ours.
+func (c *Committer) settledElsewhere(ctx context.Context, r *checkpoint.Record, standing *checkpoint.Settlement) error {
+	if standing.Record == r.ID {
+		if err := c.log.WithdrawSettlement(ctx, standing); err != nil {
+			return err
+		}
+	}
+	_, err := c.readHead(ctx)
+	return cmp.Or(err, c.logGone())
+}
+
+// errOvertaken ends the applying of a record that another process has settled.
+var errOvertaken = errors.New("the checkpoint is no longer the one to apply")
+
+// checkUnsettled keeps a process that stalled from applying a settled record again, after a
+// rollback has removed its snapshot.
+func (c *Committer) checkUnsettled(ctx context.Context, r *checkpoint.Record) error {
+	if !rule.On(ctx, rule.TrimmedNumbers) {
+		return nil
+	}
+	listing, err := c.log.List(ctx)
+	if err == nil && (listing.Highest() != r.Number || slices.Contains(listing.Settlements, r.Number)) {
+		return errOvertaken
+	}
+	return err
 }
 
 func (c *Committer) apply(ctx context.Context, r *checkpoint.Record, a *application) error {

@@ -107,7 +107,7 @@ func (c *Committer) load(ctx context.Context, name string) (*table.Table, error)
 
 // readHead refuses a log that is not the one first seen.
 func (c *Committer) readHead(ctx context.Context) (*checkpoint.Entry, error) {
-	head, err := c.log.Head(ctx, c.head)
+	head, err := c.chainedHead(ctx)
 	if c.head != nil && rule.On(ctx, rule.VanishedTable) &&
 		(errors.Is(err, checkpoint.ErrNoLog) || err == nil && head.Log != c.head.Log) {
 		return nil, c.logGone()
@@ -117,6 +117,22 @@ func (c *Committer) readHead(ctx context.Context) (*checkpoint.Entry, error) {
 	}
 	c.head = head
 	return head, nil
+}
+
+// chainedHead refuses a highest record that a writer of a dropped table left behind.
+func (c *Committer) chainedHead(ctx context.Context) (*checkpoint.Entry, error) {
+	head, err := c.log.Head(ctx, c.head)
+	for err == nil && (c.head == nil || head.ID != c.head.ID) && rule.On(ctx, rule.VanishedTable) {
+		broken := c.log.CheckChain(ctx, &head.Record)
+		if !errors.As(broken, new(*checkpoint.StrayError)) {
+			return head, broken
+		}
+		suspect := head.ID
+		if head, err = c.log.Head(ctx, nil); err == nil && head.ID == suspect {
+			return nil, broken
+		}
+	}
+	return head, err
 }
 
 func (c *Committer) logGone() error {
@@ -151,7 +167,7 @@ func (c *Committer) settledHead(ctx context.Context, patience time.Duration) (*c
 	for {
 		head, err := c.readHead(ctx)
 		if errors.Is(err, checkpoint.ErrNoLog) {
-			return nil, retry.Permanent(err)
+			return nil, c.logGone()
 		}
 		if err != nil || head.Settlement != nil {
 			return head, err

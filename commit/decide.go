@@ -110,7 +110,7 @@ func (c *Committer) prepareWrite(ctx context.Context, next *checkpoint.Record, w
 	if err := c.pin(ctx, t, next, known); err != nil {
 		return err
 	}
-	latest, err := c.checkTable(ctx, t, known)
+	latest, err := c.checkTable(ctx, t, next, known)
 	w.Base = refOf(latest)
 	return err
 }
@@ -138,8 +138,11 @@ func (c *Committer) offer(ctx context.Context, p *proposal) (*checkpoint.Entry, 
 		return nil, err
 	}
 	if winner != sent.ID {
-		p.sent, p.mayHaveWon = nil, p.mayHaveWon || winner == ""
-		c.unpin(ctx, sent)
+		if p.sent = nil; winner == "" {
+			p.mayHaveWon = true
+		} else {
+			c.unpin(ctx, sent)
+		}
 		return nil, pause(ctx, 50*time.Millisecond)
 	}
 	if listing.Highest() > sent.Number && rule.On(ctx, rule.TrimmedNumbers) {
@@ -182,8 +185,7 @@ func (c *Committer) checkPredecessor(ctx context.Context, r *checkpoint.Record) 
 	if !rule.On(ctx, rule.VanishedTable) || !rule.On(ctx, rule.TrimmedNumbers) {
 		return nil
 	}
-	before, err := c.log.Settlement(ctx, r.Number-1)
-	if err == nil && before.Record == r.Previous || err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := c.log.CheckChain(ctx, r); !errors.As(err, new(*checkpoint.StrayError)) {
 		return err
 	}
 	head, err := c.log.Head(ctx, nil)

@@ -43,19 +43,23 @@ func isSameTable(known checkpoint.Table, t *table.Table) bool {
 }
 
 // survives reports whether ref is still part of the history that ends in latest. A snapshot that
-// has expired counts.
-func survives(ctx context.Context, t *table.Table, ref checkpoint.Snapshot, latest *table.Snapshot) (bool, error) {
+// has expired counts. If ref is the last that r knows of, so does another of ours with its id:
+// two processes applied the same record.
+func survives(ctx context.Context, t *table.Table, r *checkpoint.Record, ref checkpoint.Snapshot, latest *table.Snapshot) (bool, error) {
+	matches := func(s *table.Snapshot) bool {
+		return s.UUID == ref.UUID || r != nil && s.CommitUser == r.CommitUser() && s.CommitIdentifier <= r.Number
+	}
 	switch end := refOf(latest); {
 	case ref.ID == 0:
 		return true, nil
 	case ref.ID >= end.ID:
-		return ref == end, nil
+		return ref.ID == end.ID && matches(latest), nil
 	}
 	s, err := t.Snapshot(ctx, ref.ID)
 	if errors.Is(err, fs.ErrNotExist) {
 		return true, nil
 	}
-	if err != nil || s.UUID == ref.UUID {
+	if err != nil || matches(s) {
 		return err == nil, err
 	}
 	// A writer that stalled may have left a snapshot of its own on the id, after it expired.
@@ -66,12 +70,12 @@ func survives(ctx context.Context, t *table.Table, ref checkpoint.Snapshot, late
 }
 
 // checkTable returns the latest snapshot, or ErrHistory if our last one is not behind it.
-func (c *Committer) checkTable(ctx context.Context, t *table.Table, known checkpoint.Table) (*table.Snapshot, error) {
+func (c *Committer) checkTable(ctx context.Context, t *table.Table, r *checkpoint.Record, known checkpoint.Table) (*table.Snapshot, error) {
 	latest, err := t.LatestSnapshot(ctx)
 	if err != nil || !rule.On(ctx, rule.ChangedHistory) {
 		return latest, err
 	}
-	ok, err := survives(ctx, t, known.Last, latest)
+	ok, err := survives(ctx, t, r, known.Last, latest)
 	if err == nil && !ok {
 		err = historyError(t.Identifier(), "snapshot %d, which this pipeline committed, was rolled back or replaced; the latest is now %d",
 			known.Last.ID, refOf(latest).ID)
@@ -86,7 +90,7 @@ func (c *Committer) checkHistory(ctx context.Context, head *checkpoint.Entry) er
 	for _, known := range head.SettledTables() {
 		t, err := c.loadKnown(ctx, known)
 		if err == nil && t != nil && !t.IsFormatTable() {
-			_, err = c.checkTable(ctx, t, known)
+			_, err = c.checkTable(ctx, t, &head.Record, known)
 		}
 		if err != nil {
 			return err
@@ -120,7 +124,10 @@ func newestOurs(ctx context.Context, t *table.Table, match func(s *table.Snapsho
 	if err != nil {
 		return nil, nil, err
 	}
-	for _, id := range slices.Backward(ids) {
+	for i, id := range slices.Backward(ids) {
+		if i+1 < len(ids) && ids[i+1] != id+1 {
+			break // It was written late, on an id that had expired, and newer ones of ours may be gone.
+		}
 		s, err := t.Snapshot(ctx, id)
 		if errors.Is(err, fs.ErrNotExist) || err == nil && !strings.HasPrefix(s.CommitUser, checkpoint.CommitUserPrefix) {
 			continue

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 
 	"ingestd/checkpoint"
@@ -29,9 +30,18 @@ func (c *Committer) PlanRollback(ctx context.Context, replay bool) (r *Resolutio
 				return err
 			}
 		}
+		ofHead := len(r.Effects)
 		for _, known := range head.SettledTables() {
 			if err := c.planTable(ctx, r, known, replay); err != nil {
 				return err
+			}
+		}
+		if head.Settlement == nil && len(r.Effects) == ofHead {
+			// A live process may be applying it. To abandon it then would repeat its rows.
+			if stuck, err := c.isStuck(ctx, &head.Record); err != nil {
+				return err
+			} else if !stuck {
+				r.Effects = nil
 			}
 		}
 		if len(r.Effects) == 0 {
@@ -40,6 +50,42 @@ func (c *Committer) PlanRollback(ctx context.Context, replay bool) (r *Resolutio
 		return nil
 	})
 	return r, err
+}
+
+// isStuck reports whether applying an unsettled record may need more than another try.
+func (c *Committer) isStuck(ctx context.Context, r *checkpoint.Record) (bool, error) {
+	for i := range r.Writes {
+		err := c.checkApplicable(ctx, r, &r.Writes[i])
+		if errors.Is(err, ErrHistory) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, table.ErrNotFound) {
+			return true, nil
+		}
+		if err != nil {
+			return false, err
+		}
+	}
+	return false, nil
+}
+
+func (c *Committer) checkApplicable(ctx context.Context, r *checkpoint.Record, w *checkpoint.Write) error {
+	t, err := c.load(ctx, c.recordedName(r.Table(w.Role)))
+	if err != nil {
+		return err
+	}
+	if !isSameTable(r.Table(w.Role), t) {
+		return table.ErrNotFound
+	}
+	if !t.IsFormatTable() {
+		if applied, err := c.wasApplied(ctx, r, w); applied || err != nil {
+			return err
+		}
+	}
+	return c.eachFile(ctx, w.Files, func(ctx context.Context, f *checkpoint.File) error {
+		err := checkExists(ctx, t, f)
+		if errors.Is(err, fs.ErrNotExist) && f.Staged != "" {
+			return checkExists(ctx, t, &checkpoint.File{Path: f.Path, Size: f.Size})
+		}
+		return err
+	})
 }
 
 // planUnsettled takes back the claims of a record that is not in the table.
@@ -94,7 +140,7 @@ func (c *Committer) wasApplied(ctx context.Context, r *checkpoint.Record, w *che
 	if t.IsFormatTable() {
 		return false, errUndecidable{errors.New("some files may have been published")}
 	}
-	latest, err := c.checkTable(ctx, t, r.Table(w.Role))
+	latest, err := c.checkTable(ctx, t, r, r.Table(w.Role))
 	if errors.Is(err, ErrHistory) || !isSameTable(r.Table(w.Role), t) {
 		return false, nil
 	}
@@ -115,7 +161,7 @@ func (c *Committer) planTable(ctx context.Context, r *Resolution, known checkpoi
 		r.tables = append(r.tables, known)
 		return nil
 	}
-	latest, err := c.checkTable(ctx, t, known)
+	latest, err := c.checkTable(ctx, t, &r.BasedOn.Record, known)
 	lost := known.Last
 	if err != nil && !errors.Is(err, ErrHistory) {
 		return err
@@ -147,6 +193,10 @@ func (c *Committer) planTable(ctx context.Context, r *Resolution, known checkpoi
 
 // survivingState returns the newest state whose rows are all still in the table, or nil if unknown.
 func (c *Committer) survivingState(ctx context.Context, r *Resolution, t *table.Table, latest *table.Snapshot) (*checkpoint.State, error) {
+	newest, state, err := newestOurs(ctx, t, func(_ *table.Snapshot, pipeline string, _ *checkpoint.State) bool { return pipeline == c.opts.Pipeline })
+	if err != nil {
+		return nil, err
+	}
 	var resumed []*checkpoint.State
 	for e, err := range c.log.History(ctx, r.BasedOn) {
 		if err != nil {
@@ -155,7 +205,10 @@ func (c *Committer) survivingState(ctx context.Context, r *Resolution, t *table.
 		if e.Settlement == nil || e.Settlement.Abandoned {
 			continue
 		}
-		ok, err := survives(ctx, t, e.SettledTable(checkpoint.RoleRows).Last, latest)
+		if newest != nil && applies(newest, &e.Record) {
+			return stillCovered(&e.State, resumed), nil // perhaps applied a second time, after the rollback
+		}
+		ok, err := survives(ctx, t, &e.Record, e.SettledTable(checkpoint.RoleRows).Last, latest)
 		if ok || err != nil {
 			return stillCovered(&e.State, resumed), err
 		}
@@ -166,12 +219,11 @@ func (c *Committer) survivingState(ctx context.Context, r *Resolution, t *table.
 			r.Effects = append(r.Effects, fmt.Sprintf("the rewrite of checkpoint %d was undone too, and is not repeated", e.Number))
 		}
 	}
-	_, state, err := newestOurs(ctx, t, func(_ *table.Snapshot, pipeline string, _ *checkpoint.State) bool { return pipeline == c.opts.Pipeline })
-	if state != nil || err != nil {
-		return stillCovered(state, resumed), err
+	if state != nil {
+		return stillCovered(state, resumed), nil
 	}
 	ids, err := t.SnapshotIDs(ctx)
-	if err != nil || len(ids) > 0 && !slices.Contains(ids, 1) {
+	if err != nil || len(ids) > 0 && ids[len(ids)-1] != int64(len(ids)) {
 		return nil, err
 	}
 	return &checkpoint.State{}, nil // The whole history is there, and none of it is ours.

@@ -42,7 +42,7 @@ func (c *Committer) applySnapshot(ctx context.Context, t *table.Table, r *checkp
 		return historyError(t.Identifier(), "it was dropped and made again before checkpoint %d was settled", r.Number)
 	}
 	for round := 0; ; round++ {
-		parent, err := c.checkTable(ctx, t, r.Table(w.Role))
+		parent, err := c.checkTable(ctx, t, r, r.Table(w.Role))
 		if err != nil {
 			return err
 		}
@@ -71,7 +71,7 @@ func (c *Committer) applySnapshot(ctx context.Context, t *table.Table, r *checkp
 // find returns the snapshot that applied the record, or nil if none up to parent did.
 func (sw *snapshotWrite) find(ctx context.Context, r *checkpoint.Record, w *checkpoint.Write, parent *table.Snapshot) (*table.Snapshot, error) {
 	t := sw.table
-	ok, err := survives(ctx, t, sw.searched, parent)
+	ok, err := survives(ctx, t, nil, sw.searched, parent)
 	if err != nil {
 		return nil, err
 	}
@@ -128,6 +128,9 @@ func anyLive(ctx context.Context, t *table.Table, s *table.Snapshot, files []che
 
 // attempt tries once to commit the write as the child of parent.
 func (c *Committer) attempt(ctx context.Context, r *checkpoint.Record, w *checkpoint.Write, sw *snapshotWrite, parent *table.Snapshot) (*table.Snapshot, error) {
+	if err := c.checkUnsettled(ctx, r); err != nil {
+		return nil, err
+	}
 	replaced, err := c.refreshFiles(ctx, r, w.Role, sw)
 	if err != nil {
 		return nil, err

@@ -20,9 +20,14 @@ var ErrUnconditional = errors.New("the store does not honour conditional writes"
 func Probe(ctx context.Context, store Store, dir string) error {
 	path := Join(dir, ".probe."+uuid.NewString()+".tmp")
 	err := probe(AtOrigin(ctx), store, path)
+	paths := []string{path}
+	if errors.Is(err, ErrUnconditional) { // The folder may only have been dropped between the two writes.
+		paths = append(paths, path+".tmp")
+		err = probe(AtOrigin(ctx), store, paths[1])
+	}
 	cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
-	if deleteErr := store.Delete(cleanup, path); err == nil {
+	if deleteErr := store.Delete(cleanup, paths...); err == nil {
 		err = deleteErr
 	}
 	if errors.Is(err, ErrUnconditional) {

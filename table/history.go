@@ -103,7 +103,11 @@ func (h storedHistory) Commit(ctx context.Context, p Proposal) error {
 	if err != nil {
 		return err
 	}
-	_ = h.dir.Store.Delete(ctx, hint) // The commit stands, and the next one tries again.
+	if rule.On(ctx, rule.LateHints) {
+		_ = h.dir.Store.Delete(ctx, hint) // The commit stands, and the next one tries again.
+	} else {
+		_ = h.dir.Store.WriteFile(ctx, hint, fmt.Append(nil, p.Snapshot.ID))
+	}
 	return h.confirm(ctx, p)
 }
 

@@ -118,7 +118,7 @@ func (l *ledger) findSettled(f *finding, all []*table.Snapshot) (found, expired 
 	}
 	for _, ref := range l.settledSnapshots() {
 		switch s := byID[ref.ID]; {
-		case s != nil && s.UUID == ref.UUID:
+		case s != nil && (s.UUID == ref.UUID || l.appliesAgain(s, ref)):
 			found++
 		case ref.ID > latest:
 			f.fail("snapshot %d was rolled back; the latest is %d", ref.ID, latest)
@@ -131,6 +131,16 @@ func (l *ledger) findSettled(f *finding, all []*table.Snapshot) (found, expired 
 		}
 	}
 	return found, expired
+}
+
+// appliesAgain reports whether s applies the checkpoint that ref did. A writer that stalled makes
+// such a snapshot once the id has expired.
+func (l *ledger) appliesAgain(s *table.Snapshot, ref checkpoint.Snapshot) bool {
+	if !l.isOurs(s) || s.CommitIdentifier > l.settled.Number {
+		return false
+	}
+	e := l.entry(s.CommitIdentifier)
+	return e == nil || e.SettledTable(l.role).Last == ref
 }
 
 // checkApplications checks that each snapshot of ours adds what its checkpoint says, and is its only one.

@@ -14,6 +14,7 @@ const (
 	TrimmedNumbers  Rule = "trimmed numbers"
 	ForeignExpiry   Rule = "foreign expiry"
 	SearchToParent  Rule = "search to the parent"
+	LateHints       Rule = "late hints"
 	OldFiles        Rule = "old files"
 	ChangedHistory  Rule = "changed history"
 	VanishedTable   Rule = "vanished table"
@@ -24,7 +25,9 @@ const (
 type key Rule
 
 // Without returns a context under which r is not followed.
-func Without(ctx context.Context, r Rule) context.Context { return context.WithValue(ctx, key(r), true) }
+func Without(ctx context.Context, r Rule) context.Context {
+	return context.WithValue(ctx, key(r), true)
+}
 
 // On reports whether r is followed, as it always is outside tests.
 func On(ctx context.Context, r Rule) bool { return ctx.Value(key(r)) == nil }

@@ -1,0 +1,49 @@
+package checkpoint
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"ingestd/internal/base/retry"
+)
+
+// StrayError is a file that is in the log's folder and is no part of the log. A write can land
+// there after its own table was dropped.
+type StrayError struct{ Path string }
+
+func (e *StrayError) Error() string {
+	return fmt.Sprintf("%s does not belong to the checkpoint log around it. If the table was dropped and made again "+
+		"while ingestd ran, it is a late write to the old one: delete it, and start again", e.Path)
+}
+
+// Is makes a stray file a kind of damage.
+func (*StrayError) Is(target error) bool { return target == ErrCorrupt }
+
+func (l *Log) stray(number int64, suffix string) error {
+	return retry.Permanent(&StrayError{l.path(number, suffix)})
+}
+
+// CheckChain returns a *StrayError unless r follows the settled record before it. That also
+// happens once the log is trimmed up to r, so it proves something only while r is the highest.
+func (l *Log) CheckChain(ctx context.Context, r *Record) error {
+	if r.Number == 0 {
+		return nil
+	}
+	before, err := l.Settlement(ctx, r.Number-1)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && before.Record != r.Previous {
+		return l.stray(r.Number, recordSuffix)
+	}
+	return err
+}
+
+// Withdraw deletes a record that was created in a log other than its own.
+func (l *Log) Withdraw(ctx context.Context, r *Record) error {
+	return l.store.Delete(ctx, l.path(r.Number, recordSuffix))
+}
+
+// WithdrawSettlement deletes a settlement that was created in a log other than its own.
+func (l *Log) WithdrawSettlement(ctx context.Context, s *Settlement) error {
+	return l.store.Delete(ctx, l.path(s.Number, settlementSuffix))
+}
