@@ -1,0 +1,153 @@
+//go:build !race
+
+package simulation
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"ingestd/checkpoint"
+	"ingestd/commit"
+	"ingestd/fileio"
+	"ingestd/scan"
+	"ingestd/table"
+)
+
+// judgeStop returns an error unless a program had a reason to end as it did.
+func (w *world) judgeStop(name string, err error, changesAtStart int) error {
+	var reason string
+	stray, isStray := errors.AsType[*checkpoint.StrayError](err)
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, commit.ErrHistory) && w.everRolledBack:
+		reason, w.wantsHelp = "rollback", true
+	case errors.Is(err, commit.ErrLogLost) && w.counts[string(losesLog)] > 0:
+		reason, w.wantsHelp = "lost log", true
+	case isStray && w.lastDrop > 0:
+		reason = "stray file"
+		w.fail(w.files.Delete(w.ctx, stray.Path))
+	case (errors.Is(err, table.ErrNotFound) || errors.Is(err, fs.ErrNotExist)) && w.lastDrop > changesAtStart:
+		reason = "dropped table"
+	case errors.Is(err, commit.ErrOtherLog) && name == "renamed":
+		reason = "other log"
+	case errors.Is(err, fileio.ErrUnconditional) && w.unconditional:
+		reason = "unconditional store"
+	case errors.Is(err, checkpoint.ErrReplaced) && !w.healed:
+		reason = "replaced"
+	case !w.healed && (strings.Contains(err.Error(), errInjected.Error()) || errors.Is(err, table.ErrOutcomeUnknown) || isTimeout(err)):
+		reason = "gave up"
+	default:
+		return fmt.Errorf("%s stopped without a reason: %w", name, err)
+	}
+	w.count("stop: " + reason)
+	return nil
+}
+
+func isTimeout(err error) bool {
+	var timeout interface{ Timeout() bool }
+	return errors.As(err, &timeout) && timeout.Timeout()
+}
+
+// read returns the ids in a table, as a reader finds them.
+func (w *world) read(t *table.Table) ([]int64, error) {
+	opts := w.lake.ScanOptions()
+	opts.Columns = []string{"id"}
+	plan, err := scan.Open(w.ctx, t, opts)
+	if err != nil {
+		return nil, err
+	}
+	defer plan.Close()
+	var ids []int64
+	for batch, err := range plan.Batches(w.ctx) {
+		if err != nil {
+			return nil, err
+		}
+		for i := range batch.Len() {
+			ids = append(ids, batch.Columns[0].Value(i).Int)
+		}
+	}
+	slices.Sort(ids)
+	return ids, nil
+}
+
+// judge checks the end of a history against the source.
+func (w *world) judge() error {
+	head := w.head()
+	if head == nil && w.unconditional {
+		return nil
+	}
+	if head == nil || head.Settlement == nil {
+		return errors.New("the log's last record is missing, or not settled")
+	}
+	var want, all decoded
+	for i, end := range w.topic.ends {
+		at := head.State.Position(placeOf(i).Partition())
+		if at == nil || at.Start > w.start || len(at.Gaps) > 0 && w.counts["accept-rollback skip"] == 0 {
+			return fmt.Errorf("partition %d has the position %+v, which leaves records out", i, at)
+		}
+		// Of the offsets before the start, only those that a backfill covered are due.
+		due := checkpoint.Between(at.Start, end).Subtract(at.Gaps).Union(at.Covered)
+		w.decode(&want, checkpoint.Claim{Place: at.Place, Ranges: due})
+		w.decode(&all, checkpoint.Claim{Place: at.Place, Ranges: checkpoint.Between(0, end)})
+	}
+	if err := w.judgeTable(rowsID, head, want.rows, want.rows); err != nil {
+		return err
+	}
+	if w.deadLetters {
+		// A rollback of the rows leaves their dead letters; one of the dead letters gives them up.
+		least, most := want.letters, want.letters
+		if w.everRolledBack {
+			most = all.letters
+		}
+		if w.lettersGivenUp {
+			least = nil
+		}
+		if err := w.judgeTable(lettersID, head, least, most); err != nil {
+			return err
+		}
+	}
+	if head.State.Totals != want.counts {
+		return fmt.Errorf("the log's totals are %+v, and the source's %+v", head.State.Totals, want.counts)
+	}
+	return w.verify()
+}
+
+// judgeTable checks that a table holds each id of least, none twice, and none of ours outside most.
+func (w *world) judgeTable(id table.Identifier, head *checkpoint.Entry, least, most []int64) error {
+	t, err := w.lake.Catalog.LoadTable(w.ctx, id, nil)
+	if err == nil && !t.IsFormatTable() {
+		_, err = w.latestForJava(t)
+	}
+	var got []int64
+	if err == nil {
+		got, err = w.read(t)
+	}
+	if err != nil {
+		return fmt.Errorf("%s cannot be read: %w", id, err)
+	}
+	for i, row := range got {
+		if i > 0 && row == got[i-1] {
+			return fmt.Errorf("%s holds record %d twice", id, row)
+		}
+		if row >= 0 && !slices.Contains(most, row) {
+			return fmt.Errorf("%s holds record %d, which the log does not cover", id, row)
+		}
+	}
+	for _, row := range least {
+		if _, found := slices.BinarySearch(got, row); !found {
+			return fmt.Errorf("%s has lost record %d", id, row)
+		}
+	}
+	pins, err := t.ConsumerIDs(w.ctx)
+	for _, pin := range pins {
+		// One for the next number may yet be needed, and goes with the next commit.
+		if strings.HasPrefix(pin, head.CommitUser()) && !strings.HasPrefix(pin, fmt.Sprintf("%s-%d-", head.CommitUser(), head.Number+1)) {
+			return fmt.Errorf("%s keeps the pin %s, which blocks expiry although the pipeline is idle", id, pin)
+		}
+	}
+	return err
+}

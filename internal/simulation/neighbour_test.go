@@ -1,0 +1,288 @@
+//go:build !race
+
+package simulation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"ingestd/checkpoint"
+	"ingestd/table"
+)
+
+// The methods here act as Java Paimon does beside us. They suffer no faults.
+
+// others is what other engines and the operator have done.
+type others struct {
+	foreignRows int64
+	// changes counts the rollbacks, drops and lost logs. Each is a reason for some stop.
+	changes                   int
+	lastDrop                  int  // changes, as it stood after the last drop or lost log
+	rolledBack, logLost       bool // and no operator has answered yet
+	everRolledBack, wantsHelp bool
+	lettersGivenUp            bool
+	referenced                map[string][]string // by a snapshot's uuid
+}
+
+// disturb makes the scenario's events happen, one at a time.
+func (w *world) disturb(p *process) {
+	for p.sleep(p.upTo(time.Second)); !w.ending; p.sleep(p.upTo(time.Second)) {
+		if w.wantsHelp {
+			w.operate(p.rng)
+		}
+		if len(w.events) == 0 {
+			continue
+		}
+		e, id := pick(p.rng, w.events...), rowsID
+		if w.deadLetters && p.rng.IntN(4) == 0 {
+			id = lettersID
+		}
+		t, err := w.lake.Catalog.LoadTable(w.ctx, id, nil)
+		if errors.Is(err, table.ErrNotFound) {
+			continue
+		}
+		happened := false
+		if err == nil {
+			w.logf("outsider: tries %s on %s", e, id)
+			happened, err = w.happen(p, e, t)
+		}
+		if err != nil {
+			w.fail(fmt.Errorf("another engine cannot work on %s: %s: %w", id, e, err))
+		} else if happened {
+			w.logf("outsider: %s done", e)
+			w.count(string(e))
+		}
+	}
+}
+
+func (w *world) happen(p *process, e event, t *table.Table) (bool, error) {
+	switch e {
+	case goesDown:
+		w.downUntil = time.Now().Add(p.upTo(4 * time.Second))
+		return true, nil
+	case jumpsHours:
+		w.jump(p, 2*time.Hour)
+		return true, nil
+	case jumpsDays:
+		w.jump(p, 30*time.Hour)
+		w.fence()
+		return true, w.cleanAllOrphans()
+	case recreates:
+		return w.recreate(p)
+	}
+	if t.IsFormatTable() {
+		return false, nil
+	}
+	latest, err := w.latestForJava(t)
+	if err != nil {
+		return false, err
+	}
+	switch e {
+	case appends:
+		w.foreignRows++
+		return true, w.commitForeign(t, latest, table.Change{}, []int64{-w.foreignRows})
+	case compacts:
+		return w.compact(t, latest)
+	case expires:
+		return w.expire(p, t, latest)
+	case cleansOrphans:
+		return true, w.cleanOrphans(t)
+	case rollsBack:
+		return w.rollBack(p, t, latest)
+	default:
+		return w.loseLog(t)
+	}
+}
+
+// jump stops every other process for a while, as when a machine is suspended.
+func (w *world) jump(p *process, d time.Duration) {
+	w.frozenUntil = time.Now().Add(d + time.Second)
+	p.nap(d)
+}
+
+// fence kills the processes that are in the midst of writing a snapshot. The guarantee has an edge
+// there: no check can be made at the very instant of the write, so such a process must not sleep
+// through an orphan cleaner's day, or through an operator's answer to a rollback.
+func (w *world) fence() {
+	for _, p := range w.processes {
+		if p.committing {
+			p.kill()
+		}
+	}
+}
+
+// latestForJava believes the hint unless its successor exists, and otherwise lists.
+func (w *world) latestForJava(t *table.Table) (*table.Snapshot, error) {
+	latest, err := t.LatestSnapshot(w.ctx)
+	hint, hintErr := w.files.ReadFile(w.ctx, t.Dir().Path("snapshot", "LATEST"))
+	if err != nil || hintErr != nil {
+		return latest, err
+	}
+	id, _ := strconv.ParseInt(string(hint), 10, 64)
+	if next, _ := w.files.Exists(w.ctx, t.Dir().SnapshotPath(id+1)); !next && (latest == nil || id != latest.ID) {
+		return nil, fmt.Errorf("the LATEST hint sends Java to snapshot %d, which is not the latest", id)
+	}
+	return latest, nil
+}
+
+func (w *world) writeHint(t *table.Table, id int64) error {
+	if w.rest {
+		return nil
+	}
+	return w.files.WriteFile(w.ctx, t.Dir().Path("snapshot", "LATEST"), strconv.AppendInt(nil, id, 10))
+}
+
+func (w *world) commitForeign(t *table.Table, parent *table.Snapshot, change table.Change, ids []int64) error {
+	files, err := writeFiles(w.ctx, t, w.lake.Formats, ids)
+	if err != nil {
+		return err
+	}
+	for _, f := range files {
+		name := f.Path[strings.LastIndexByte(f.Path, '/')+1:]
+		change.Added = append(change.Added, t.NewEntry(table.WrittenFile{Partition: f.Partition, Name: name, Size: f.Size, Rows: f.Rows}))
+	}
+	change.User = "flink"
+	s, err := t.NewCommit(change).Attempt(context.Background(), parent)
+	if err != nil {
+		return err
+	}
+	return w.writeHint(t, s.ID)
+}
+
+func (w *world) compact(t *table.Table, latest *table.Snapshot) (bool, error) {
+	change := table.Change{Kind: table.Compact}
+	for e, err := range t.LiveEntries(w.ctx, latest) {
+		if err != nil {
+			return false, err
+		}
+		change.Deleted = append(change.Deleted, e.Clone())
+	}
+	if len(change.Deleted) <= days {
+		return false, nil
+	}
+	ids, err := w.read(t)
+	if err != nil {
+		return false, err
+	}
+	return true, w.commitForeign(t, latest, change, ids)
+}
+
+// expire keeps the latest snapshot and those that are pinned. It plans first and deletes later.
+func (w *world) expire(p *process, t *table.Table, latest *table.Snapshot) (bool, error) {
+	// An edge of the guarantee: once the id of our last snapshot has expired, its rollback cannot be seen.
+	if latest == nil || w.rolledBack {
+		return false, nil
+	}
+	keepFrom := latest.ID
+	pins, err := t.Consumers(w.ctx)
+	if err != nil {
+		return false, err
+	}
+	for _, pin := range pins {
+		keepFrom = min(keepFrom, pin.NextSnapshot)
+	}
+	ids, err := t.SnapshotIDs(w.ctx)
+	if err != nil || ids[0] >= keepFrom {
+		return false, err
+	}
+	p.sleep(p.upTo(300 * time.Millisecond))
+	kept, err := w.filesOf(t, keepFrom)
+	if err != nil {
+		return false, err
+	}
+	for _, id := range ids {
+		if id >= keepFrom {
+			break
+		}
+		files, _ := w.filesOf(t, id) // A late snapshot may refer to files that are gone.
+		files = slices.DeleteFunc(slices.Clone(files), func(path string) bool { return slices.Contains(kept, path) })
+		if err := w.files.Delete(w.ctx, append(files, t.Dir().SnapshotPath(id))...); err != nil {
+			return false, err
+		}
+		p.sleep(p.upTo(10 * time.Millisecond))
+	}
+	return true, nil
+}
+
+// filesOf returns the manifests and data files that a snapshot needs.
+func (w *world) filesOf(t *table.Table, id int64) ([]string, error) {
+	s, err := t.Snapshot(w.ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if paths, ok := w.referenced[s.UUID]; ok {
+		return paths, nil
+	}
+	paths := []string{t.ManifestPath(s.BaseManifestList), t.ManifestPath(s.DeltaManifestList)}
+	manifests, err := t.Manifests(w.ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	for _, m := range manifests {
+		paths = append(paths, t.ManifestPath(m.Name))
+	}
+	for e, err := range t.LiveEntries(w.ctx, s) {
+		path := ""
+		if err == nil {
+			path, err = t.DataFilePath(e)
+		}
+		if err != nil {
+			return nil, err
+		}
+		paths = append(paths, path)
+	}
+	if w.referenced == nil {
+		w.referenced = map[string][]string{}
+	}
+	w.referenced[s.UUID] = paths
+	return paths, nil
+}
+
+func (w *world) cleanAllOrphans() error {
+	for _, role := range slices.Sorted(maps.Keys(w.tableIDs())) {
+		t, err := w.lake.Catalog.LoadTable(w.ctx, w.tableIDs()[role], nil)
+		if err == nil && !t.IsFormatTable() {
+			err = w.cleanOrphans(t)
+		}
+		if err != nil && !errors.Is(err, table.ErrNotFound) {
+			return err
+		}
+	}
+	return nil
+}
+
+// cleanOrphans deletes the manifests and data files that are a day old and in no snapshot.
+func (w *world) cleanOrphans(t *table.Table) error {
+	ids, err := t.SnapshotIDs(w.ctx)
+	if err != nil {
+		return err
+	}
+	used := map[string]bool{}
+	for _, id := range ids {
+		files, err := w.filesOf(t, id)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		for _, path := range files {
+			used[path] = true
+		}
+	}
+	for info, err := range w.files.Walk(w.ctx, t.Location()) {
+		cleaned := strings.Contains(info.Path, "/manifest/") || strings.Contains(info.Path, "/bucket-")
+		if err == nil && cleaned && !strings.Contains(info.Path, checkpoint.Folder) && !used[info.Path] && time.Since(info.ModTime) > 24*time.Hour {
+			w.count("orphan deleted")
+			err = w.files.Delete(w.ctx, info.Path)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,140 @@
+//go:build !race
+
+package simulation
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+
+	"ingestd/catalog"
+	"ingestd/checkpoint"
+	"ingestd/commit"
+	"ingestd/fileio"
+	"ingestd/table"
+)
+
+// head returns the log's highest record, or nil.
+func (w *world) head() *checkpoint.Entry {
+	t, err := w.lake.Catalog.LoadTable(w.ctx, rowsID, nil)
+	if err != nil {
+		return nil
+	}
+	head, _ := commit.LogOf(t, pipelineID).Head(w.ctx, nil)
+	return head
+}
+
+// mayRewriteHistory is false while a snapshot file is on its way to storage. That is an edge of the
+// guarantee: unlike a catalog server, storage cannot refuse the child of a parent that has just gone.
+func (w *world) mayRewriteHistory() bool { return w.snapshotsInFlight == 0 && w.changes < 3 }
+
+func (w *world) rollBack(p *process, t *table.Table, latest *table.Snapshot) (bool, error) {
+	ids, err := t.SnapshotIDs(w.ctx)
+	if err != nil || latest == nil || !w.mayRewriteHistory() || w.logLost {
+		return false, err
+	}
+	to := latest.ID
+	for range 1 + p.rng.IntN(3) {
+		if _, err := w.filesOf(t, to-1); err == nil && slices.Contains(ids, to-1) {
+			to--
+		}
+	}
+	if to == latest.ID {
+		return false, nil
+	}
+	for id := latest.ID; id > to; id-- {
+		s, err := t.Snapshot(w.ctx, id)
+		if err != nil {
+			return false, err
+		}
+		if strings.HasPrefix(s.CommitUser, checkpoint.CommitUserPrefix) && t.Identifier() == lettersID {
+			w.lettersGivenUp = true
+		}
+		if err := w.files.Delete(w.ctx, t.Dir().SnapshotPath(id)); err != nil {
+			return false, err
+		}
+	}
+	w.logf("outsider: rolled back from %d to %d", latest.ID, to)
+	w.changes++
+	w.rolledBack, w.everRolledBack = true, true
+	return true, w.writeHint(t, to)
+}
+
+// recreate drops the tables. Either it makes them again, or the next instance to start does.
+func (w *world) recreate(p *process) (bool, error) {
+	if !w.mayRewriteHistory() || w.renamed {
+		return false, nil
+	}
+	again := p.chance(0.5)
+	for _, id := range []table.Identifier{rowsID, lettersID} {
+		err := w.lake.Catalog.DropTable(w.ctx, id)
+		if errors.Is(err, table.ErrNotFound) {
+			continue
+		}
+		if err == nil && again {
+			_, err = catalog.EnsureTable(w.ctx, w.lake.Catalog, id, w.schemaOf(id), nil)
+		}
+		if err != nil {
+			return false, err
+		}
+	}
+	w.changes++
+	w.lastDrop, w.rolledBack, w.logLost, w.lettersGivenUp = w.changes, false, false, false
+	return true, nil
+}
+
+// loseLog stops all and deletes the log, as when a table is copied without it. The newest snapshot
+// of ours must still be there, or nothing would be left to tell.
+func (w *world) loseLog(t *table.Table) (bool, error) {
+	head := w.head()
+	if t.Identifier() != rowsID || head == nil || head.Settlement == nil || w.late > 0 || w.everRolledBack || !w.mayRewriteHistory() {
+		return false, nil
+	}
+	if s, err := t.Snapshot(w.ctx, head.SettledTable(checkpoint.RoleRows).Last.ID); err != nil || s.CommitIdentifier != head.Number {
+		return false, nil //nolint:nilerr // it has expired
+	}
+	w.killAll()
+	w.changes++
+	w.logLost, w.rolledBack = true, true // which also holds expiry back
+	return true, w.files.DeleteAll(w.ctx, fileio.Join(t.Location(), checkpoint.Folder))
+}
+
+// operate answers a stop as the runbook says.
+func (w *world) operate(rng *rand.Rand) {
+	if w.late > 0 {
+		return
+	}
+	w.wantsHelp = false
+	w.fence()
+	c, err := commit.Open(w.ctx, w.commitOptions(w.lake, pipelineID))
+	var plan *commit.Resolution
+	switch {
+	case err != nil:
+	case w.logLost:
+		plan, err = c.PlanFromTable(w.ctx, w.topic.positions(0))
+	default:
+		if plan, err = c.PlanRollback(w.ctx, true); err == nil && rng.IntN(3) == 0 {
+			plan, err = c.PlanRollback(w.ctx, false)
+		}
+	}
+	if err == nil {
+		w.logf("operator: %s: %q", plan.Action, plan.Effects)
+		_, err = c.Resolve(w.ctx, plan, "operator")
+	}
+	switch {
+	case err == nil:
+		w.count(plan.Action)
+		w.rolledBack, w.logLost = false, false
+	case errors.Is(err, commit.ErrNothingToResolve), errors.Is(err, table.ErrNotFound), errors.Is(err, checkpoint.ErrNoLog):
+		w.logf("operator: %v", err)
+	case errors.As(err, new(*checkpoint.StrayError)):
+		w.fail(w.judgeStop("operator", err, w.changes))
+	case strings.Contains(err.Error(), "replay could repeat rows") && w.keep < commit.DefaultKeep:
+		w.count("stop: rolled back beyond a short log")
+		w.ending, w.stoppedForGood = true, true
+	default:
+		w.fail(fmt.Errorf("the operator cannot resume: %w", err))
+	}
+}

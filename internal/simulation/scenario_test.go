@@ -1,0 +1,73 @@
+//go:build !race
+
+package simulation
+
+import (
+	"math/rand/v2"
+	"time"
+)
+
+// scenario is what a history is made of. Each seed leaves out a different share of the troubles,
+// as one that is always there would hide the others.
+type scenario struct {
+	seed uint64
+
+	rest, formatTable, deadLetters bool
+	unconditional                  bool // the store ignores conditions
+
+	instances int
+	keep      int   // records in the log
+	start     int64 // where live reading begins; backfills read what is before
+	retryFor  time.Duration
+	rounds    int // how often the producer writes
+
+	// The chances of each call.
+	failures, crashes, pauses float64
+	longestPause              time.Duration
+
+	backfills, renamed bool
+	events             []event // each is as likely as it is frequent here
+}
+
+// event is something that another engine or an operator does.
+type event string
+
+const (
+	appends       event = "foreign append"
+	compacts      event = "compaction"
+	expires       event = "expiry"
+	cleansOrphans event = "orphan cleaning"
+	jumpsHours    event = "clock jump of hours"
+	jumpsDays     event = "clock jump of days"
+	goesDown      event = "outage"
+	rollsBack     event = "rollback"
+	recreates     event = "drop and recreate"
+	losesLog      event = "lost log"
+)
+
+func pick[T any](rng *rand.Rand, choices ...T) T { return choices[rng.IntN(len(choices))] }
+
+func newScenario(seed uint64) scenario {
+	rng := rand.New(rand.NewPCG(seed, 0))
+	oneIn := func(n int) bool { return rng.IntN(n) == 0 }
+	s := scenario{
+		seed: seed, rest: oneIn(3), deadLetters: oneIn(2), unconditional: oneIn(50),
+		instances: pick(rng, 1, 2, 3, 3), keep: pick(rng, 2, 2, 4, 100), start: pick[int64](rng, 0, 0, 5),
+		retryFor: pick(rng, 0, 2*time.Second, 5*time.Minute), rounds: 16,
+		failures: pick(rng, 0, 0.002, 0.01), crashes: pick(rng, 0, 0.0005, 0.003), pauses: pick(rng, 0, 0.002, 0.006),
+		longestPause: pick(rng, time.Second, 6*time.Second, 15*time.Second),
+		backfills:    oneIn(3), renamed: oneIn(8),
+	}
+	s.formatTable = s.rest && oneIn(2)
+	for _, e := range []event{appends, compacts, expires} {
+		if !oneIn(4) {
+			s.events = append(s.events, e, e, e)
+		}
+	}
+	for _, e := range []event{cleansOrphans, jumpsHours, jumpsDays, goesDown, rollsBack, recreates, losesLog} {
+		if oneIn(4) {
+			s.events = append(s.events, e)
+		}
+	}
+	return s
+}
