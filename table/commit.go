@@ -34,6 +34,8 @@ type Commit struct {
 	stamp      stamp // what delta was written with
 	// exposed says that a snapshot which refers to delta may exist, so that it must never be deleted.
 	exposed bool
+	// verified are the manifests of the last parent in which the files to delete were as expected.
+	verified []Manifest
 }
 
 // NewCommit prepares a change, which must stay as it is meanwhile. It touches no storage.

@@ -1,10 +1,12 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"sort"
 
 	"ingestd/internal/base/retry"
 )
@@ -18,9 +20,47 @@ func (c *Commit) checkDeletions(ctx context.Context, parent *Snapshot, base []Ma
 	if c.change.Kind == Append {
 		return retry.Permanent(errors.New("an APPEND commit cannot delete files"))
 	}
-	missing, names := map[string]bool{}, map[string]bool{}
+	// After a lost race only the winners' manifests are read, or steady appends could starve this commit.
+	unseen, appendsOnly := appendedTo(c.verified, base)
+	if !appendsOnly {
+		unseen = base
+		if err := c.checkLive(ctx, base); err != nil {
+			return err
+		}
+	}
+	names := map[string]bool{}
 	for i := range deleted {
-		missing[string(deleted[i].AppendIdentity(nil))], names[deleted[i].File.Name] = true, true
+		names[deleted[i].File.Name] = true
+	}
+	if err := c.checkRowRanges(ctx, unseen, names); err != nil {
+		return err
+	}
+	c.verified = base
+	indexes, err := c.table.IndexFiles(ctx, parent)
+	for _, index := range indexes {
+		for _, v := range index.DeletionVectors {
+			if names[v.DataFile] {
+				return retry.Permanent(fmt.Errorf("%w: %s has a deletion vector", ErrFilesChanged, v.DataFile))
+			}
+		}
+	}
+	return err
+}
+
+// appendedTo returns the manifests that follow before in after, if that is all that changed and
+// they delete nothing.
+func appendedTo(before, after []Manifest) (added []Manifest, ok bool) {
+	n := len(before)
+	if n == 0 || n > len(after) || !slices.EqualFunc(before, after[:n], func(a, b Manifest) bool { return a.Name == b.Name }) {
+		return nil, false
+	}
+	return after[n:], !slices.ContainsFunc(after[n:], func(m Manifest) bool { return m.Deleted > 0 })
+}
+
+func (c *Commit) checkLive(ctx context.Context, base []Manifest) error {
+	deleted, missing := c.change.Deleted, map[string]bool{}
+	for i := range deleted {
+		missing[string(deleted[i].AppendIdentity(nil))] = true
 	}
 	if len(missing) != len(deleted) {
 		return retry.Permanent(errors.New("the commit deletes a file twice"))
@@ -39,13 +79,27 @@ func (c *Commit) checkDeletions(ctx context.Context, parent *Snapshot, base []Ma
 			return retry.Permanent(fmt.Errorf("%w: %s is no longer in the table", ErrFilesChanged, deleted[i].File.Name))
 		}
 	}
-	indexes, err := c.table.IndexFiles(ctx, parent)
-	for _, index := range indexes {
-		for _, v := range index.DeletionVectors {
-			if names[v.DataFile] {
-				return retry.Permanent(fmt.Errorf("%w: %s has a deletion vector", ErrFilesChanged, v.DataFile))
-			}
+	return nil
+}
+
+// checkRowRanges refuses to compact rows of which a file that stays holds some columns. With data
+// evolution, files that share any row must share all.
+func (c *Commit) checkRowRanges(ctx context.Context, manifests []Manifest, leaving map[string]bool) error {
+	if !c.table.settings.DataEvolution || c.change.Kind != Compact {
+		return nil
+	}
+	added := slices.SortedFunc(slices.Values(c.change.Added), func(a, b Entry) int { return cmp.Compare(a.File.FirstRowID.Value, b.File.FirstRowID.Value) })
+	var clash string
+	err := c.table.eachLive(ctx, manifests, partitionsOf(c.change.Deleted), func(e *Entry) bool {
+		first := e.File.FirstRowID
+		i := sort.Search(len(added), func(i int) bool { return added[i].File.FirstRowID.Value+added[i].File.Rows > first.Value })
+		if first.Valid && !leaving[e.File.Name] && i < len(added) && added[i].File.FirstRowID.Value < first.Value+e.File.Rows {
+			clash = e.File.Name
 		}
+		return clash == ""
+	})
+	if err == nil && clash != "" {
+		err = retry.Permanent(fmt.Errorf("%w: %s holds columns of the same rows", ErrFilesChanged, clash))
 	}
 	return err
 }

@@ -13,11 +13,13 @@ type Budget struct {
 
 	mu      sync.Mutex
 	writers map[*Writer]struct{}
+
+	merging chan struct{} // holds a token while a Merge runs
 }
 
 // NewBudget returns a budget of limit bytes.
 func NewBudget(limit int64) *Budget {
-	return &Budget{limit: limit, writers: map[*Writer]struct{}{}}
+	return &Budget{limit: limit, writers: map[*Writer]struct{}{}, merging: make(chan struct{}, 1)}
 }
 
 // Used returns the bytes held now.

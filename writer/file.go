@@ -188,6 +188,7 @@ func (f *file) close() (checkpoint.File, error) {
 	written := table.WrittenFile{Partition: about.Partition, Bucket: about.Bucket, Name: path.Base(about.Path)}
 	if counted, ok := f.streams[0].encoder.(format.StatsWriter); ok {
 		written.Stats = counted.Stats()
+		written.Stats = written.Stats[:min(len(written.Stats), len(t.Schema().Fields))] // without system fields
 	}
 	entry := t.NewEntry(written)
 	stats := entry.File.ValueStats

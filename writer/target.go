@@ -25,6 +25,8 @@ type TargetOptions struct {
 	Formats *format.Registry
 	// StagingDir, relative to the table, holds a format table's files until they are published.
 	StagingDir string
+	// SystemFields follow the table's own in each file. Such a Target is only for Merge.
+	SystemFields []record.Field
 }
 
 // Target is a table, at one schema, made ready for writing. It is safe for concurrent use.
@@ -45,6 +47,7 @@ type Target struct {
 func NewTarget(opts TargetOptions) (*Target, error) {
 	tbl, settings := opts.Table, opts.Table.Settings()
 	t := &Target{table: tbl, options: FileOptions(tbl)}
+	t.options.Fields = slices.Concat(t.options.Fields, opts.SystemFields)
 	for _, key := range tbl.Schema().PartitionKeys {
 		t.keys = append(t.keys, tbl.Schema().FieldIndex(key))
 	}

@@ -44,6 +44,12 @@ func (r *reading) set(letter byte, v int) bool {
 	return true
 }
 
+// Parse reads text that the pattern spells in full.
+func (p *Pattern) Parse(text []byte) (m Moment, ok bool) {
+	ok = p.parse(text, &m) == parsed
+	return m, ok
+}
+
 func (p *Pattern) parse(text []byte, m *Moment) outcome {
 	var r reading
 	if rest, ok := r.read(p.items, text); !ok || len(rest) > 0 || r.seen == 0 {

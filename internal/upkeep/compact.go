@@ -1,0 +1,267 @@
+package upkeep
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+
+	"ingestd/fileio"
+	"ingestd/table"
+)
+
+// One round holds this many manifest entries in memory, and one commit replaces this many bytes,
+// unless a single partition or merge has more.
+const (
+	maxRoundFiles  = 10_000
+	maxCommitBytes = 1 << 30
+)
+
+// Compaction is what Compact did.
+type Compaction struct {
+	Snapshots    []int64 `json:"snapshots,omitempty"`
+	FilesMerged  int64   `json:"filesMerged"`
+	FilesWritten int64   `json:"filesWritten"`
+	Rows         int64   `json:"rows"`
+	BytesRead    int64   `json:"bytesRead"`
+	BytesWritten int64   `json:"bytesWritten"`
+	// Overtaken counts the merges that were dropped, as another job changed their files first.
+	Overtaken int64    `json:"overtaken"`
+	Notes     []string `json:"notes,omitempty"`
+}
+
+type bucketKey struct {
+	partition string // a BinaryRow
+	bucket    int
+}
+
+func (k bucketKey) compare(l bucketKey) int {
+	return cmp.Or(strings.Compare(k.partition, l.partition), cmp.Compare(k.bucket, l.bucket))
+}
+
+type compactor struct {
+	picker
+	opts     Options
+	snapshot *table.Snapshot // the one that the round was planned on
+	done     Compaction
+	failure  error // the first merge that failed; the others go on
+}
+
+// Compact merges small files, in the given partitions, as BinaryRows, or in all. Rows keep their
+// ids, and in fixed buckets their order. After an error the result says what was done all the same.
+func Compact(ctx context.Context, t *table.Table, opts Options, effort Effort, partitions ...[]byte) (Compaction, error) {
+	policy, err := policyOf(t)
+	if err := cmp.Or(check(t), err); err != nil {
+		return Compaction{}, err
+	}
+	if note := whyNotCompacted(t); note != "" {
+		return Compaction{Notes: []string{note}}, nil
+	}
+	c := &compactor{picker: picker{table: t, policy: policy, effort: effort}, opts: opts}
+	err = c.run(fileio.AtOrigin(ctx), partitions)
+	if err = cmp.Or(err, c.failure); err != nil {
+		err = fmt.Errorf("compact %s: %w", t.Identifier(), err)
+	}
+	return c.done, err
+}
+
+func whyNotCompacted(t *table.Table) string {
+	switch o := t.Options(); {
+	case t.IsFormatTable():
+		return "a format table is not compacted, as its files cannot be swapped atomically"
+	case o["clustering.columns"] != "" || o["sink.clustering.by-columns"] != "":
+		return "a table with clustering.columns is left to the engine that sorts it"
+	default:
+		return ""
+	}
+}
+
+func (c *compactor) run(ctx context.Context, partitions [][]byte) error {
+	var rounds [][][]byte
+	err := c.onLatest(ctx, func() (err error) {
+		rounds, err = c.survey(ctx, partitions)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for _, round := range rounds {
+		var groups [][]table.Entry
+		err := c.onLatest(ctx, func() (err error) {
+			groups, err = c.plan(ctx, round)
+			return err
+		})
+		if err == nil {
+			err = c.mergeAll(ctx, groups)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// onLatest reads from the latest snapshot, if there is one, and again if that expires meanwhile.
+func (c *compactor) onLatest(ctx context.Context, read func() error) error {
+	return again(func() (err error) {
+		if c.snapshot, err = c.table.LatestSnapshot(ctx); err != nil || c.snapshot == nil {
+			return err
+		}
+		indexes, err := c.table.IndexFiles(ctx, c.snapshot)
+		if err != nil {
+			return err
+		}
+		c.vectored = map[string]bool{}
+		for _, index := range indexes {
+			for _, v := range index.DeletionVectors {
+				c.vectored[v.DataFile] = true
+			}
+		}
+		return read()
+	})
+}
+
+// again repeats a read that missed a file, as another job may have been expiring it.
+func again(read func() error) (err error) {
+	for range 3 {
+		if err = read(); !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+	}
+	return err
+}
+
+// survey returns the partitions that may have files to merge, in rounds. It keeps no entry.
+func (c *compactor) survey(ctx context.Context, partitions [][]byte) (rounds [][][]byte, _ error) {
+	type tally struct {
+		files, small       int
+		size, rows, newest int64
+	}
+	tallies := map[bucketKey]tally{}
+	for e, err := range c.table.LiveEntries(ctx, c.snapshot, partitions...) {
+		if err != nil {
+			return nil, err
+		}
+		key := bucketKey{string(e.Partition), e.Bucket}
+		n := tallies[key]
+		if n.files, n.newest = n.files+1, max(n.newest, e.File.CreationTime.Value); c.mergeable(e) {
+			n.small, n.size, n.rows = n.small+1, n.size+e.File.Size, n.rows+e.File.Rows
+		}
+		tallies[key] = n
+	}
+	files, worthwhile := map[string]int{}, map[string]bool{}
+	for key, n := range tallies {
+		files[key.partition] += n.files
+		if least, _ := c.least(n.newest); n.small >= least || n.small >= 2 && !c.policy.isSmall(n.size, n.rows) {
+			worthwhile[key.partition] = true
+		}
+	}
+	held := 0
+	for _, partition := range slices.Sorted(maps.Keys(worthwhile)) {
+		if held += files[partition]; len(rounds) == 0 || held > maxRoundFiles {
+			rounds, held = append(rounds, nil), files[partition]
+		}
+		rounds[len(rounds)-1] = append(rounds[len(rounds)-1], []byte(partition))
+	}
+	return rounds, nil
+}
+
+func (c *compactor) plan(ctx context.Context, partitions [][]byte) (groups [][]table.Entry, _ error) {
+	buckets := map[bucketKey][]table.Entry{}
+	for e, err := range c.table.LiveEntries(ctx, c.snapshot, partitions...) {
+		if err != nil {
+			return nil, err
+		}
+		key := bucketKey{string(e.Partition), e.Bucket}
+		buckets[key] = append(buckets[key], e.Clone())
+	}
+	for _, key := range slices.SortedFunc(maps.Keys(buckets), bucketKey.compare) {
+		groups = append(groups, c.pick(buckets[key])...)
+	}
+	return groups, nil
+}
+
+// mergeAll merges the groups, and commits whenever much is done or the first file is getting old.
+func (c *compactor) mergeAll(ctx context.Context, groups [][]table.Entry) error {
+	if len(groups) == 0 {
+		return nil
+	}
+	m, err := newMerger(c.table, c.opts)
+	if err != nil {
+		return err
+	}
+	for len(groups) > 0 {
+		change, started := table.Change{Kind: table.Compact}, c.table.Now()
+		for size := int64(0); len(groups) > 0 && size < maxCommitBytes && c.table.Now().Sub(started) < maxFileAge/12; groups = groups[1:] {
+			merged, err := m.merge(ctx, groups[0])
+			if ctx.Err() != nil {
+				m.remove(ctx, append(change.Added, merged))
+				return ctx.Err()
+			}
+			if err != nil {
+				c.noteFailure(ctx, groups[0], err)
+				continue
+			}
+			change.Added, change.Deleted, size = append(change.Added, merged), append(change.Deleted, groups[0]...), size+merged.File.Size
+		}
+		if len(change.Added) == 0 {
+			continue
+		}
+		s, err := commitChange(ctx, c.table, change, c.snapshot, started.Add(maxFileAge))
+		if err != nil && !errors.Is(err, table.ErrOutcomeUnknown) {
+			m.remove(ctx, change.Added)
+		}
+		switch {
+		case errors.Is(err, table.ErrFilesChanged):
+			c.done.Overtaken += int64(len(change.Added))
+		case err != nil:
+			return err
+		default:
+			c.count(s, &change)
+		}
+	}
+	return nil
+}
+
+// noteFailure tells a file that another job has merged and expired from one that is lost.
+func (c *compactor) noteFailure(ctx context.Context, group []table.Entry, cause error) {
+	if errors.Is(cause, fs.ErrNotExist) && c.changed(ctx, group) {
+		c.done.Overtaken++
+		return
+	}
+	c.failure = cmp.Or(c.failure, cause)
+}
+
+func (c *compactor) changed(ctx context.Context, group []table.Entry) bool {
+	missing := map[string]bool{}
+	for i := range group {
+		missing[group[i].File.Name] = true
+	}
+	latest, err := c.table.LatestSnapshot(ctx)
+	if err != nil {
+		return false
+	}
+	for e, err := range c.table.LiveEntries(ctx, latest, group[0].Partition) {
+		if err != nil {
+			return false
+		}
+		delete(missing, e.File.Name)
+	}
+	return len(missing) > 0
+}
+
+func (c *compactor) count(s *table.Snapshot, change *table.Change) {
+	d := &c.done
+	d.Snapshots = append(d.Snapshots, s.ID)
+	for i := range change.Deleted {
+		d.FilesMerged, d.BytesRead = d.FilesMerged+1, d.BytesRead+change.Deleted[i].File.Size
+	}
+	for i := range change.Added {
+		f := &change.Added[i].File
+		d.FilesWritten, d.BytesWritten, d.Rows = d.FilesWritten+1, d.BytesWritten+f.Size, d.Rows+f.Rows
+	}
+}

@@ -1,0 +1,287 @@
+package upkeep
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"ingestd/checkpoint"
+	"ingestd/table"
+)
+
+const (
+	reviewEvery  = time.Hour   // a look at all partitions, for the files of others and of quiet ones
+	expireEvery  = time.Minute // at most, unless there are too many snapshots
+	restAfterErr = time.Minute
+)
+
+// Stats counts a Keeper's work.
+type Stats struct {
+	Compactions, FilesMerged, FilesWritten, BytesWritten int64
+
+	SnapshotsExpired, TagsExpired, ConsumersExpired, PartitionsExpired, FilesExpired int64
+
+	OrphansRemoved, UploadsAborted int64
+
+	Failures int64
+	Err      error // of a job whose last run failed
+	Busy     time.Duration
+}
+
+// Plus returns the sum of two Stats, with the first error.
+func (s Stats) Plus(t Stats) Stats {
+	return Stats{
+		s.Compactions + t.Compactions, s.FilesMerged + t.FilesMerged, s.FilesWritten + t.FilesWritten, s.BytesWritten + t.BytesWritten,
+		s.SnapshotsExpired + t.SnapshotsExpired, s.TagsExpired + t.TagsExpired, s.ConsumersExpired + t.ConsumersExpired,
+		s.PartitionsExpired + t.PartitionsExpired, s.FilesExpired + t.FilesExpired, s.OrphansRemoved + t.OrphansRemoved,
+		s.UploadsAborted + t.UploadsAborted, s.Failures + t.Failures, cmp.Or(s.Err, t.Err), s.Busy + t.Busy,
+	}
+}
+
+// KeeperOptions configures a Keeper.
+type KeeperOptions struct {
+	Options
+	// Table returns the table at its newest known schema, without touching storage.
+	Table func() *table.Table
+	// Log fills the table, in this Role.
+	Log    *checkpoint.Log
+	Role   checkpoint.Role
+	Logger *slog.Logger
+}
+
+// Keeper does one table's upkeep in the background. It works only after a commit, so the table of
+// an idle pipeline does not change, and it makes no storage call unless something may be due.
+type Keeper struct {
+	opts KeeperOptions
+	wake chan struct{}
+	stop chan struct{}
+	done chan struct{}
+
+	mu     sync.Mutex
+	added  map[bucketKey]int // files since the bucket was last looked at
+	latest int64             // the newest snapshot heard of
+	day    time.Time         // of the last commit
+	first  *checkpoint.Entry // this process's first of that day, until it is looked at
+	stats  Stats
+
+	// The rest is the goroutine's own.
+	compaction, expiry, orphans      job
+	reviewed, expired, partitionsDue time.Time
+	earliest                         int64
+}
+
+// job is one kind of work, which rests after a failure.
+type job struct {
+	err     error
+	restsTo time.Time
+}
+
+// Start starts a Keeper, whose work the end of ctx cuts short.
+func Start(ctx context.Context, opts KeeperOptions) *Keeper {
+	if opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)); opts.Role != checkpoint.RoleRows {
+		opts.Logs = append(opts.Logs, opts.Log)
+	}
+	k := &Keeper{opts: opts, wake: make(chan struct{}, 1), stop: make(chan struct{}), done: make(chan struct{}), added: map[bucketKey]int{}}
+	go k.run(ctx)
+	return k
+}
+
+// Committed tells of a checkpoint that this process settled. It never waits for upkeep.
+func (k *Keeper) Committed(e *checkpoint.Entry) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	changed := false
+	if day := dayOf(e.Time); day.After(k.day) {
+		k.day, k.first, changed = day, e, true
+	}
+	if s, ok := e.Settlement.Snapshots[k.opts.Role]; ok {
+		k.latest, changed = s.ID, true
+	}
+	for _, w := range e.Writes {
+		// Past the limit, the next review finds them.
+		for i := 0; i < len(w.Files) && w.Role == k.opts.Role && k.latest > 0 && len(k.added) < 10*maxRoundFiles; i++ {
+			k.added[bucketKey{string(w.Files[i].Partition), w.Files[i].Bucket}]++
+		}
+	}
+	if changed {
+		select {
+		case k.wake <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func dayOf(t time.Time) time.Time { return t.Truncate(24 * time.Hour) }
+
+// Close returns once the last commit has been considered, or the Keeper's context has ended.
+func (k *Keeper) Close() {
+	close(k.stop)
+	<-k.done
+}
+
+// Stats may be called at any time.
+func (k *Keeper) Stats() Stats {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.stats
+}
+
+func (k *Keeper) run(ctx context.Context) {
+	defer close(k.done)
+	for {
+		select {
+		case <-k.wake:
+		case <-ctx.Done():
+			return
+		case <-k.stop:
+			if len(k.wake) == 0 {
+				return
+			}
+			<-k.wake
+		}
+		started := time.Now()
+		k.pass(ctx)
+		// Resting as long as it worked leaves most of the machine to ingestion.
+		select {
+		case <-time.After(min(time.Since(started), time.Minute)):
+		case <-k.stop:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (k *Keeper) pass(ctx context.Context) {
+	t := k.opts.Table()
+	if t.Settings().WriteOnly {
+		k.mu.Lock()
+		defer k.mu.Unlock()
+		clear(k.added)
+		return
+	}
+	k.do(ctx, t, &k.compaction, k.compact)
+	k.do(ctx, t, &k.expiry, k.expire)
+	k.do(ctx, t, &k.orphans, k.removeOrphans)
+}
+
+// do runs a job, which returns false if it found nothing due.
+func (k *Keeper) do(ctx context.Context, t *table.Table, j *job, run func(context.Context, *table.Table, *Stats) (bool, error)) {
+	if ctx.Err() != nil || t.Now().Before(j.restsTo) {
+		return
+	}
+	var did Stats
+	started := time.Now()
+	ran, err := run(ctx, t, &did)
+	if !ran && err == nil {
+		return
+	}
+	if j.err, did.Busy = nil, time.Since(started); err != nil && ctx.Err() == nil {
+		j.err, j.restsTo, did.Failures = err, t.Now().Add(restAfterErr), 1
+		k.opts.Logger.Warn("upkeep failed, and will be tried again; ingestion goes on", "error", err)
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.stats = k.stats.Plus(did)
+	k.stats.Err = cmp.Or(k.compaction.err, k.expiry.err, k.orphans.err)
+}
+
+func (k *Keeper) compact(ctx context.Context, t *table.Table, did *Stats) (bool, error) {
+	policy, err := policyOf(t)
+	review := t.Now().Sub(k.reviewed) > reviewEvery
+	due := map[string]bool{}
+	k.mu.Lock()
+	known := k.latest > 0
+	maps.DeleteFunc(k.added, func(key bucketKey, files int) bool {
+		if files >= policy.minFiles {
+			due[key.partition] = true
+		}
+		return review || files >= policy.minFiles
+	})
+	k.mu.Unlock()
+	if err != nil || !known || !review && len(due) == 0 {
+		return false, err
+	}
+	var partitions [][]byte
+	if review {
+		k.reviewed = t.Now()
+	} else {
+		for _, partition := range slices.Sorted(maps.Keys(due)) {
+			partitions = append(partitions, []byte(partition))
+		}
+	}
+	done, err := Compact(ctx, t, k.opts.Options, Tiered, partitions...)
+	if n := len(done.Snapshots); n > 0 {
+		did.Compactions, did.FilesMerged, did.FilesWritten, did.BytesWritten = int64(n), done.FilesMerged, done.FilesWritten, done.BytesWritten
+		k.opts.Logger.Info("compacted", "table", t.Identifier().String(), "snapshot", done.Snapshots[n-1],
+			"files", done.FilesMerged, "into", done.FilesWritten, "bytes", done.BytesWritten)
+		k.mu.Lock()
+		defer k.mu.Unlock()
+		k.latest = max(k.latest, done.Snapshots[n-1])
+	}
+	return true, err
+}
+
+func (k *Keeper) expire(ctx context.Context, t *table.Table, did *Stats) (bool, error) {
+	policy, err := policyOf(t)
+	k.mu.Lock()
+	latest := k.latest
+	k.mu.Unlock()
+	now := t.Now()
+	partitions := policy.partitionLife > 0 && !now.Before(k.partitionsDue)
+	tooMany := latest-k.earliest >= policy.retainMax
+	if err != nil || latest == 0 || !partitions && !tooMany && now.Sub(k.expired) < min(expireEvery, policy.retainTime/4) {
+		return false, err
+	}
+	if k.expired = now; partitions {
+		k.partitionsDue = now.Add(policy.partitionInterval)
+	}
+	for {
+		done, err := expire(ctx, t, k.opts.Options, partitions)
+		*did = did.Plus(Stats{
+			SnapshotsExpired: int64(len(done.Snapshots)), TagsExpired: int64(len(done.Tags)), ConsumersExpired: int64(len(done.Consumers)),
+			PartitionsExpired: int64(len(done.Partitions)), FilesExpired: int64(len(done.Files)),
+		})
+		if len(done.Partitions)+len(done.Tags) > 0 {
+			k.opts.Logger.Info("expired", "table", t.Identifier().String(), "partitions", done.Partitions, "tags", done.Tags)
+		}
+		if partitions && len(done.Notes) > 0 {
+			k.opts.Logger.Warn("not all that is due could be expired", "table", t.Identifier().String(), "causes", done.Notes)
+		}
+		if k.earliest, partitions = done.Earliest, false; err != nil || !done.More || len(done.Snapshots) == 0 {
+			return true, err
+		}
+	}
+}
+
+// removeOrphans is for the process that decided the log's first record of a day. So it runs daily,
+// however many instances there are and however briefly they live.
+func (k *Keeper) removeOrphans(ctx context.Context, t *table.Table, did *Stats) (bool, error) {
+	k.mu.Lock()
+	first := k.first
+	k.first = nil
+	k.mu.Unlock()
+	if first == nil {
+		return false, nil
+	}
+	due := false
+	for before, err := range k.opts.Log.History(ctx, first) {
+		if err != nil {
+			return true, err
+		}
+		if before != first && len(before.Claims) > 0 {
+			due = dayOf(before.Time).Before(dayOf(first.Time))
+			break
+		}
+	}
+	if !due {
+		return false, nil
+	}
+	done, err := RemoveOrphans(ctx, t, k.opts.Options, OrphanAge)
+	if did.OrphansRemoved, did.UploadsAborted = int64(len(done.Files)), int64(len(done.Uploads)); len(done.Files)+len(done.Uploads) > 0 {
+		k.opts.Logger.Info("removed orphans", "table", t.Identifier().String(), "files", len(done.Files), "uploads", len(done.Uploads))
+	}
+	return true, err
+}

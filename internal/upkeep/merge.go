@@ -1,0 +1,99 @@
+package upkeep
+
+import (
+	"context"
+	"fmt"
+	"path"
+
+	"ingestd/record"
+	"ingestd/scan"
+	"ingestd/table"
+	"ingestd/writer"
+)
+
+// storedSystemFields keep rows' identity in a file whose row ids do not follow from their positions.
+var storedSystemFields = []record.Field{
+	{ID: 2147483642, Name: scan.RowID, Type: record.Type{Kind: record.BigInt}},
+	{ID: 2147483646, Name: scan.SequenceNumber, Type: record.Type{Kind: record.BigInt}},
+}
+
+// merger rewrites groups of files, at the table's current schema.
+type merger struct {
+	table   *table.Table
+	opts    Options
+	target  *writer.Target
+	columns []string // nil unless files store the system fields
+}
+
+func newMerger(t *table.Table, opts Options) (m *merger, err error) {
+	m = &merger{table: t, opts: opts}
+	target := writer.TargetOptions{Table: t, Formats: opts.Formats}
+	if s := t.Settings(); s.RowTracking && !s.DataEvolution {
+		target.SystemFields = storedSystemFields
+		for _, f := range t.Schema().Fields {
+			m.columns = append(m.columns, f.Name)
+		}
+		m.columns = append(m.columns, scan.RowID, scan.SequenceNumber)
+	}
+	m.target, err = writer.NewTarget(target)
+	return m, err
+}
+
+// merge writes one file with the rows of a group, and returns its entry.
+func (m *merger) merge(ctx context.Context, group []table.Entry) (table.Entry, error) {
+	first := &group[0]
+	rows := scan.ReadEntries(ctx, m.table, nil, group, scan.Options{Formats: m.opts.Formats, Columns: m.columns})
+	written, err := m.target.Merge(ctx, m.opts.Budget, first.Partition, first.Bucket, rows)
+	if err != nil {
+		return table.Entry{}, err
+	}
+	e := table.Entry{Partition: first.Partition, Bucket: first.Bucket, TotalBuckets: first.TotalBuckets, File: table.DataFile{
+		Name: path.Base(written.Path), Size: written.Size, Rows: written.Rows, SchemaID: written.SchemaID, ExtraFiles: written.Extra,
+		ValueStats: table.SimpleStats{Min: written.Min, Max: written.Max, NullCounts: written.NullCounts},
+		DeleteRows: table.Some(0), Source: table.Some(table.SourceCompact), MinSequence: first.File.MinSequence,
+	}}
+	f, expected := &e.File, int64(0)
+	for i := range group {
+		in := &group[i].File
+		f.MinSequence, f.MaxSequence = min(f.MinSequence, in.MinSequence), max(f.MaxSequence, in.MaxSequence)
+		// A merge is no update: the partition ages from its newest rows.
+		f.CreationTime = table.Some(max(f.CreationTime.Value, in.CreationTime.Value))
+		expected += in.Rows
+	}
+	if f.CreationTime.Value == 0 {
+		f.CreationTime = table.Some(written.Created.UnixMilli())
+	}
+	if m.table.Settings().DataEvolution {
+		f.FirstRowID = first.File.FirstRowID
+	}
+	if m.columns != nil {
+		f.WriteColumns, f.ValueStatsColumns = m.columns, m.columns[:len(m.columns)-len(storedSystemFields)]
+	}
+	if f.Rows != expected {
+		m.remove(ctx, []table.Entry{e})
+		return table.Entry{}, fmt.Errorf("%s and the files merged with it gave %d rows, but their entries say %d", first.File.Name, f.Rows, expected)
+	}
+	return e, nil
+}
+
+// remove deletes merged files that no snapshot has. What stays is left to orphan removal.
+func (m *merger) remove(ctx context.Context, entries []table.Entry) {
+	var paths []string
+	for i := range entries {
+		if stored, err := pathsOf(m.table, &entries[i]); err == nil {
+			paths = append(paths, stored...)
+		}
+	}
+	tidy(ctx, func(ctx context.Context) { _ = m.table.Store().Delete(ctx, paths...) })
+}
+
+// pathsOf returns the paths of a data file and its extra files.
+func pathsOf(t *table.Table, e *table.Entry) ([]string, error) {
+	stored, err := t.DataFilePath(e)
+	paths := []string{stored}
+	for i := 0; i < len(e.File.ExtraFiles) && err == nil; i++ {
+		stored, err = t.ExtraFilePath(e, e.File.ExtraFiles[i])
+		paths = append(paths, stored)
+	}
+	return paths, err
+}
