@@ -38,6 +38,7 @@ type Pipeline struct {
 
 	startAt               map[sources.Partition]int64 // see StartAt
 	rewriting, rehearsing bool                        // see NewRewrite
+	keepers               atomic.Pointer[keepers]     // nil unless Run keeps the tables up
 }
 
 func (e *Engine) newPipeline(cfg *config.Pipeline, topic string) (*Pipeline, error) {
@@ -184,6 +185,7 @@ func (p *Pipeline) Run(ctx context.Context, untilCaughtUp bool) (err error) {
 	if err != nil {
 		return err
 	}
+	defer p.startUpkeep(ctx)(&err)
 	job := Job{Mode: sources.Follow, Interval: p.config.Checkpoint.Interval}
 	job.Ranges = func(at *checkpoint.Position, _ sources.Info) checkpoint.Intervals { return at.Unread() }
 	if untilCaughtUp {

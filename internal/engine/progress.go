@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"ingestd/checkpoint"
+	"ingestd/internal/upkeep"
 	"ingestd/sources"
 	"ingestd/sources/file"
 )
@@ -48,6 +49,8 @@ type Progress struct {
 	// Commits and BadRecords are the newest ones, oldest first.
 	Commits    []CommitSummary
 	BadRecords []*BadRecordError
+	// Upkeep is the background work on the table and on its dead letters.
+	Upkeep upkeep.Stats
 }
 
 // PartitionProgress is one source partition's part of a Progress.
@@ -88,6 +91,7 @@ func (p *Pipeline) Progress() (copied Progress) {
 		copied = *s
 		copied.Partitions, copied.Commits, copied.BadRecords = maps.Clone(s.Partitions), slices.Clone(s.Commits), slices.Clone(s.BadRecords)
 	})
+	copied.Upkeep = p.keepers.Load().stats()
 	return copied
 }
 
@@ -113,6 +117,7 @@ func (p *Pipeline) Committed(entry *checkpoint.Entry, took time.Duration) {
 			}
 		}
 	})
+	p.keepers.Load().committed(entry)
 	p.logger.Info("committed", "checkpoint", c.Checkpoint, "snapshot", c.Snapshot, "rows", c.Counts.Rows,
 		"dead_letters", c.Counts.DeadLetters, "files", c.Files, "bytes", c.Bytes, "took", took.Round(time.Millisecond))
 }
