@@ -30,7 +30,7 @@ func (w *world) judgeStop(name string, err error, changesAtStart int) error {
 	case isStray && w.lastDrop > 0:
 		reason = "stray file"
 		w.fail(w.files.Delete(w.ctx, stray.Path))
-	case (errors.Is(err, table.ErrNotFound) || errors.Is(err, fs.ErrNotExist)) && w.lastDrop > changesAtStart:
+	case (errors.Is(err, table.ErrNotFound) || strings.Contains(err.Error(), fs.ErrNotExist.Error())) && w.lastDrop > changesAtStart:
 		reason = "dropped table"
 	case errors.Is(err, commit.ErrOtherLog) && name == "renamed":
 		reason = "other log"
