@@ -102,8 +102,9 @@ type Batch struct {
 
 // Preamble is shared by all batches of one file, and never changes.
 type Preamble struct {
-	Columns    []string // CSV
-	Separator  byte     // CSV
+	Columns    []string   // CSV
+	Separator  byte       // CSV
+	FirstRows  [][]string // CSV: the first few rows of data, which show how numbers are spelt
 	AvroSchema string
 }
 

@@ -173,7 +173,8 @@ func (c cause) Unwrap() error { return c.field }
 
 // wantsWider returns the target whose widening might cure err, or nil.
 func wantsWider(err error) *target {
-	if field, ok := errors.AsType[*fieldError](err); ok && field.target != nil && field.target.widens && errors.Is(err, value.ErrRange) {
+	field, ok := errors.AsType[*fieldError](err)
+	if ok && field.target != nil && (field.target.widens && errors.Is(err, value.ErrRange) || errors.As(err, new(finerError))) {
 		return field.target
 	}
 	return nil

@@ -173,7 +173,11 @@ func widened(fields []record.Field, bad []Bad) (wider []record.Field) {
 	done := map[*target]bool{}
 	for _, b := range bad {
 		if t := wantsWider(b.Err); t != nil && !done[t] {
-			fields = retype(fields, t.route, widest)
+			change := widest
+			if finer, ok := errors.AsType[finerError](b.Err); ok {
+				change = func(record.Type) record.Type { return *finer.want }
+			}
+			fields = retype(fields, t.route, change)
 			wider, done[t] = fields, true
 		}
 	}

@@ -23,6 +23,8 @@ func (f *fill) fromRecord() bool { return f.expr == nil && f.Meta == "" }
 
 func stringType() record.Type { return record.Type{Kind: record.VarChar, Length: record.MaxLength} }
 
+func bytesType() record.Type { return record.Type{Kind: record.VarBinary, Length: record.MaxLength} }
+
 // newPlan works out where each column comes from. It does not look at types.
 func newPlan(opts Options, f format) (*Plan, error) {
 	p := &Plan{opts: opts, format: f, fills: make([]fill, len(opts.Fields)), unknown: newUnknownLog(opts.OnUnknownField)}

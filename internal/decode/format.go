@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -32,10 +33,28 @@ func (o *outage) Error() string { return o.err.Error() }
 func (o *outage) Unwrap() error { return o.err }
 
 func newFormat(opts *Options) (format, error) {
-	switch opts.Format {
+	value, err := formatNamed(opts.Format, opts.Schemas, opts.CSV)
+	if err != nil || !opts.decodesKeys() {
+		return value, err
+	}
+	f, err := formatNamed(opts.KeyFormat, opts.KeySchemas, CSV{})
+	if key, ok := f.(keyFormat); ok {
+		return keyedFormat{value, key}, nil
+	}
+	return nil, cmp.Or(err, fmt.Errorf("a key cannot have the format %s", opts.KeyFormat))
+}
+
+func formatNamed(name string, schemas *Schemas, csv CSV) (format, error) {
+	switch name {
 	case "", "json":
 		return jsonFormat{}, nil
+	case "csv":
+		return csv, nil
+	case "raw":
+		return rawFormat{}, nil
+	case "avro", "protobuf":
+		return typedFormat{cmp.Or(schemas, &Schemas{opts: SchemaOptions{Format: name}})}, nil
 	default:
-		return nil, fmt.Errorf("unknown format %q; use json", opts.Format)
+		return nil, fmt.Errorf("unknown format %q; use json, csv, avro, protobuf or raw", name)
 	}
 }

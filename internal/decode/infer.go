@@ -171,6 +171,9 @@ func (inf *inferrer) typeFor(f *fill) (record.Type, error) {
 	if t := timeTypeFor(f); t != nil {
 		return *t, nil
 	}
+	if f.Meta == "headers" {
+		return headersType(), nil
+	}
 	if f.Meta != "" {
 		src, err := findMeta(f.Meta)
 		if err != nil {
@@ -234,7 +237,7 @@ func (s *shape) foldIDKeys() {
 	const mostNames = 500
 	var n value.Number
 	named := slices.ContainsFunc(s.names, func(name string) bool { return !n.Parse([]byte(name)) })
-	if len(s.names) > mostNames || len(s.names) > 0 && !named {
+	if !s.declared && (len(s.names) > mostNames || len(s.names) > 0 && !named) {
 		key := stringType()
 		*s = shape{typ: record.Type{Kind: record.Map, Key: &key}, elem: s.union(s.names)}
 	}

@@ -12,7 +12,9 @@ import (
 
 type jsonFormat struct{}
 
-func (jsonFormat) newReader(m *mapping) reader {
+func (jsonFormat) newReader(m *mapping) reader { return newJSONReader(m) }
+
+func newJSONReader(m *mapping) *jsonReader {
 	return &jsonReader{scanner: scanner{maxDepth: m.maxDepth}, mapping: m}
 }
 
@@ -28,7 +30,10 @@ type jsonReader struct {
 	order   []int // for sorting a MAP's keys
 }
 
-const byteOrderMark = "\xEF\xBB\xBF"
+const (
+	byteOrderMark  = "\xEF\xBB\xBF"
+	registryHeader = 5 // bytes
+)
 
 var errRepeated = errors.New("a field is repeated")
 
@@ -39,7 +44,6 @@ func (r *jsonReader) open(b []byte) ([]byte, int) {
 		r.index(b)
 		return b, 0
 	}
-	const registryHeader = 5
 	framed := len(b) > registryHeader && b[0] == 0
 	if framed {
 		b = b[registryHeader:]

@@ -19,7 +19,7 @@ type metaSource struct {
 }
 
 func findMeta(name string) (metaSource, error) {
-	raw := record.Type{Kind: record.VarBinary, Length: record.MaxLength}
+	raw := bytesType()
 	var buf []byte
 	text := func(s string) record.Value {
 		buf = append(buf[:0], s...)
@@ -61,7 +61,7 @@ func findMeta(name string) (metaSource, error) {
 			return record.Value{Valid: b != nil, Bytes: b}
 		}}, nil
 	}
-	return metaSource{}, fmt.Errorf("%q is not one of topic, partition, offset, timestamp, key, value, subject and header.NAME", name)
+	return metaSource{}, fmt.Errorf("%q is not one of topic, partition, offset, timestamp, key, value, headers, subject and header.NAME", name)
 }
 
 func instantType() record.Type { return record.Type{Kind: record.TimestampLTZ, Precision: 6} }
@@ -80,6 +80,9 @@ func findHeader(headers []sources.Header, name string) (found []byte) {
 }
 
 func newMeta(name string, t *record.Type, opts value.Options) (metaFunc, error) {
+	if name == "headers" {
+		return newHeadersMeta(t, opts)
+	}
 	src, err := findMeta(name)
 	if err != nil {
 		return nil, err

@@ -33,14 +33,20 @@ type Column struct {
 	Name   string
 	From   string // a path such as geo.country, tags[0] or ["a.b"]; $ is the whole record
 	Expr   string
-	Meta   string // topic, partition, offset, timestamp, key, value, subject or header.NAME
+	Meta   string // topic, partition, offset, timestamp, key, value, headers, subject or header.NAME
 	Unit   string // of a number that is a time
 	Format string // of text that is a time
 }
 
 // Options describe the messages and the table.
 type Options struct {
-	Format   string         // empty is json
+	Format  string   // empty is json
+	Schemas *Schemas // of avro and protobuf
+	CSV     CSV
+	// KeyFormat, unless empty or raw, makes a message's key a field of its record.
+	KeyFormat  string
+	KeySchemas *Schemas
+
 	Fields   []record.Field // the table's
 	Columns  []Column
 	TimeZone *time.Location // nil is UTC
@@ -111,8 +117,15 @@ func (o Options) withDefaults() Options {
 	o.MaxColumns = cmp.Or(o.MaxColumns, DefaultMaxColumns)
 	o.TimeZone = cmp.Or(o.TimeZone, time.UTC)
 	o.Columns, o.Fixed = slices.Clone(o.Columns), slices.Clone(o.Fixed)
+	for i, c := range o.Columns {
+		if c.Meta == "key" && c.From+c.Expr == "" && o.decodesKeys() {
+			o.Columns[i].Meta, o.Columns[i].From = "", keyField
+		}
+	}
 	return o
 }
+
+func (o *Options) decodesKeys() bool { return o.KeyFormat != "" && o.KeyFormat != "raw" }
 
 // compile returns a plan's first Decoder, since building one is the last check.
 func compile(opts Options, f format) (*Decoder, error) {

@@ -20,6 +20,8 @@ type shape struct {
 	names  []string // a Row's fields, as first spelt and in that order
 	fields map[string]*shape
 
+	declared bool // a schema names the fields, so they are not data
+
 	low, high float64 // of numbers
 	inexact   bool    // there was an integer that a DOUBLE cannot hold
 }
@@ -65,6 +67,7 @@ func (s *shape) merge(other *shape, toText bool) {
 		}
 		return
 	}
+	s.declared = s.declared || other.declared
 	for _, name := range other.names {
 		s.field(name).merge(other.fields[name], toText)
 	}

@@ -15,6 +15,7 @@ import (
 // or pad catches it up. So a record costs what it holds, however wide the table is.
 type target struct {
 	col       *record.Column
+	typ       *record.Type
 	kind      record.Kind
 	anyText   bool // it is a STRING, so valid text needs no conversion
 	conv      value.Converter
@@ -22,7 +23,8 @@ type target struct {
 	fields    *object // a ROW's; each member has one target
 	path      string
 	route     []int // where its type is in the table's fields: indexes of fields, and elemStep
-	widens    bool  // evolution may give it a wider type
+	evolves   bool  // evolution may change its type
+	widens    bool  // and there is one with more room
 }
 
 // elemStep in a route goes to an ARRAY's element or a MAP's value.
@@ -61,7 +63,7 @@ func (b *targetBuilder) column(typ *record.Type, name string, index int) (*targe
 
 func (b *targetBuilder) build(typ *record.Type, path string, route []int) (t *target, err error) {
 	route = slices.Clip(route)
-	t = &target{kind: typ.Kind, path: path, route: route}
+	t = &target{typ: typ, kind: typ.Kind, path: path, route: route, evolves: b.evolve}
 	switch typ.Kind {
 	case 0:
 		return nil, errors.New("it has none")
@@ -76,7 +78,7 @@ func (b *targetBuilder) build(typ *record.Type, path string, route []int) (t *ta
 		if t.key, err = b.build(typ.Key, path, nil); err != nil {
 			return nil, err
 		}
-		t.key.widens = false
+		t.key.evolves, t.key.widens = false, false
 		fallthrough
 	case record.Array:
 		t.elem, err = b.build(typ.Elem, path+"[]", append(route, elemStep))

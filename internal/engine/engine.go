@@ -40,6 +40,8 @@ type Engine struct {
 	// slots are for batches in flight beyond the one that each pipeline may always have.
 	slots  chan struct{}
 	writer string
+
+	encodings encodings
 }
 
 // New connects to the catalog, and starts nothing.

@@ -29,6 +29,7 @@ type Pipeline struct {
 	letters    table.Identifier // zero unless bad records become dead letters
 	logger     *slog.Logger
 	source     sources.Source
+	encoding   *encoding
 
 	committer  *commit.Committer
 	shape      atomic.Pointer[shape]
@@ -66,6 +67,9 @@ func (e *Engine) newPipeline(cfg *config.Pipeline, topic string) (*Pipeline, err
 	p.progress.update(func(s *Progress) {
 		s.Pipeline, s.Table, s.State, s.Due = p.Name(), p.table.String(), Starting, time.Now()
 	})
+	if p.encoding, err = e.encodings.of(cfg); err != nil {
+		return nil, err
+	}
 	if p.source, err = e.openSource(cfg, topic, p.logger); err != nil {
 		return nil, err
 	}

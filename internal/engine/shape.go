@@ -34,6 +34,7 @@ func (p *Pipeline) decodeOptions(fields []record.Field) decode.Options {
 		MaxDepth: cfg.Limits.Depth, MaxColumns: cfg.Limits.Columns,
 		OnUnknownField: func(path string) { p.logger.Warn("no column takes this field; it is left out", "field", path) },
 	}
+	p.encoding.describe(&opts)
 	for _, c := range cfg.Table.Columns {
 		opts.Columns = append(opts.Columns, decode.Column{Name: c.Name, From: c.From, Expr: c.Expr, Meta: c.Meta, Unit: c.Unit, Format: c.Format})
 		if c.Type != nil && !c.Type.Nested() {

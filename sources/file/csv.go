@@ -79,7 +79,7 @@ func (c *csvRecords) readHead() error {
 	case head.rows == 0:
 		return damaged("no row ends within its first %d bytes, so it has no header", len(c.data))
 	}
-	c.preamble = &sources.Preamble{Columns: c.opts.Columns, Separator: head.separator}
+	c.preamble = &sources.Preamble{Columns: c.opts.Columns, Separator: head.separator, FirstRows: head.firstRows}
 	if len(c.opts.Columns) == 0 {
 		for _, name := range head.names {
 			text, _ := c.toUTF8([]byte(name), nil)

@@ -15,6 +15,7 @@ const sampleRows = 50
 type csvHead struct {
 	separator byte
 	names     []string
+	firstRows [][]string
 	length    int // bytes before the first row of data
 	titles    int // rows above the header
 	width     int
@@ -99,6 +100,11 @@ func readHead(rows []csvRow, opts CSV) csvHead {
 	for _, row := range rows {
 		if !row.misquoted && len(row.cells) >= head.width && row.filled <= head.width {
 			head.rows++
+		}
+	}
+	for i, row := range rows {
+		if i > 0 || opts.NoHeader {
+			head.firstRows = append(head.firstRows, row.cells)
 		}
 	}
 	if head.rows == 0 { // nothing speaks for this separator; the decoder will say what is wrong
