@@ -4,22 +4,11 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"math/bits"
 
 	"ingestd/internal/base/idl"
+	"ingestd/record"
 )
-
-// varint reads the number at b[i], and returns where it ends, or failed.
-func varint(b []byte, i int) (uint64, int) {
-	var v uint64
-	for shift := 0; i < len(b) && shift < 64; shift += 7 {
-		c := b[i]
-		i++
-		if v |= uint64(c&0x7f) << shift; c < 0x80 && (shift < 63 || c < 2) {
-			return v, i
-		}
-	}
-	return 0, failed
-}
 
 // avroBytes reads bytes behind their length.
 func avroBytes(b []byte, i int) ([]byte, int) {
@@ -136,18 +125,8 @@ func (r *typedReader) avroRecord(o *op, b []byte, i, row int) int {
 	if o.target != nil {
 		o.target.seek(row)
 	}
-	for j := range o.ops {
-		f := &o.ops[j]
-		if i < len(b) && int16(b[i]) == f.null {
-			i++
-			continue
-		}
-		if f.grows {
-			r.mapping.grows = true
-		}
-		if i = r.avro(f, b, i, row); i == failed {
-			return failed
-		}
+	if i = r.avroFields(o.ops, b, i, row); i == failed {
+		return failed
 	}
 	if r.mapping.unknown += o.unknown; o.target != nil {
 		o.target.col.EndNested()
@@ -158,8 +137,64 @@ func (r *typedReader) avroRecord(o *op, b []byte, i, row int) int {
 	return i
 }
 
+// avroFields calls avro for each op, but takes the commonest cases itself.
+func (r *typedReader) avroFields(ops []op, b []byte, i, row int) int {
+	for j := 0; j < len(ops) && i != failed; j++ {
+		o := &ops[j]
+		if o.code == opUnion && i < len(b) && int16(b[i]) == o.null {
+			if i++; o.nulls > 1 && i+8 <= cap(b) {
+				more := min(bits.TrailingZeros64(binary.LittleEndian.Uint64(b[i:i+8]))>>3, int(o.nulls)-1, len(b)-i)
+				i, j = i+more, j+more
+			}
+			continue
+		}
+		if o.grows {
+			r.mapping.grows = true
+		}
+		if o.code == opUnion && i < len(b) && b[i]&0x81 == 0 && int(b[i]>>1) < len(o.ops) {
+			o, i = &o.ops[b[i]>>1], i+1
+		}
+		switch o.code {
+		case opText:
+			if i < len(b) && b[i]&0x81 == 0 {
+				if end := i + 1 + int(b[i]>>1); end <= len(b) && appendText(o.target, b[i+1:end], row) {
+					i = end
+					continue
+				}
+			}
+		case opZigzag:
+			if n, end := varint(b, i); end != failed && (n <= math.MaxUint32 && o.target.kind >= record.Int || o.kind == idl.Sint64 && o.target.kind == record.BigInt) {
+				o.target.seek(row).AppendInt(unzigzag(n))
+				i = end
+				continue
+			}
+		case opDouble:
+			if len(b)-i >= 8 {
+				o.target.seek(row).AppendFloat(math.Float64frombits(binary.LittleEndian.Uint64(b[i:])))
+				i += 8
+				continue
+			}
+		case opBool:
+			if i < len(b) && b[i] <= 1 {
+				o.target.seek(row).AppendInt(int64(b[i]))
+				i++
+				continue
+			}
+		case opRecord:
+			i = r.avroRecord(o, b, i, row)
+			continue
+		default:
+		}
+		i = r.avro(o, b, i, row)
+	}
+	return i
+}
+
 // avroBlock reads how many items of an array or a map follow. None is its end.
 func (r *typedReader) avroBlock(b []byte, i int) (count, end int) {
+	if i < len(b) && b[i] == 0 {
+		return 0, i + 1
+	}
 	n, end := varint(b, i)
 	if n&1 != 0 && end != failed { // the count is negative, and the block's size follows
 		_, end = varint(b, end)
@@ -179,10 +214,8 @@ func (r *typedReader) avroItems(o *op, b []byte, start, row int) int {
 	count, i := r.avroBlock(b, start)
 	for ; count > 0; count, i = r.avroBlock(b, i) {
 		for end := item + count; item < end; item++ {
-			for j := range o.ops {
-				if i = r.avro(&o.ops[j], b, i, item); i == failed {
-					return failed
-				}
+			if i = r.avroFields(o.ops, b, i, item); i == failed {
+				return failed
 			}
 		}
 	}

@@ -24,7 +24,9 @@ func avroRecord(name string, pairs ...string) string {
 	return fmt.Sprintf(`{"type":"record","name":%q,"fields":[%s]}`, name, strings.Join(fields, ","))
 }
 
-func logical(base, name string) string { return fmt.Sprintf(`{"type":%q,"logicalType":%q}`, base, name) }
+func logical(base, name string) string {
+	return fmt.Sprintf(`{"type":%q,"logicalType":%q}`, base, name)
+}
 
 func avroDecimal(precision, scale int) string {
 	return fmt.Sprintf(`{"type":"bytes","logicalType":"decimal","precision":%d,"scale":%d}`, precision, scale)

@@ -1,48 +1,22 @@
 package decode
 
 import (
+	"encoding/binary"
 	"errors"
+	"math"
 	"strconv"
 
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/dynamicpb"
 
 	"ingestd/internal/base/idl"
+	"ingestd/record"
 )
 
 // errScattered means that a later field changes what an earlier one said, which Protobuf allows
 // and serializers do not do.
 const errScattered = malformed("a field is repeated")
-
-// protoFields is what an opRecord needs to read Protobuf.
-type protoFields struct {
-	byNumber []int32 // one more than the index of each field with a small number
-	// slots gives each field its place in visits. Those of a oneof share one.
-	slots    []int32
-	visits   []uint64
-	implicit []int // the fields that have work to do when absent
-}
-
-const smallNumbers = 2048
-
-func newProtoFields(o *op) *protoFields {
-	fields := o.typ.Fields
-	p := &protoFields{slots: make([]int32, len(fields)), visits: make([]uint64, len(fields))}
-	oneofs := map[int]int32{}
-	for i, f := range fields {
-		if n := int(f.Number); n < smallNumbers {
-			p.byNumber = append(p.byNumber, make([]int32, max(n+1-len(p.byNumber), 0))...)
-			p.byNumber[n] = int32(i + 1)
-		}
-		if _, ok := oneofs[f.Oneof]; !ok || f.Oneof == 0 {
-			oneofs[f.Oneof] = int32(i)
-		}
-		if p.slots[i] = oneofs[f.Oneof]; f.Implicit && (o.ops[i].code != opSkip || o.ops[i].grows) {
-			p.implicit = append(p.implicit, i)
-		}
-	}
-	return p
-}
 
 // readProto reads a message in one pass. If its fields are scattered, the Protobuf library merges them first.
 func (r *typedReader) readProto(p *program, b []byte, row int) error {
@@ -104,36 +78,61 @@ func (r *typedReader) protoMessage(o *op, b []byte, row int) error {
 	}
 	r.visits++
 	p, visit := o.proto, r.visits
-	var f wireField
 	for i := 0; i < len(b); {
-		start := i
-		if i = f.read(b, i); i == failed {
-			return errCutShort
+		tag, at := int(b[i]), i+1
+		if tag >= 0x80 && at < len(b) {
+			tag, at = tag&0x7f|int(b[at])<<7, at+1
 		}
-		index := -1
-		if f.number < uint64(len(p.byNumber)) {
-			index = int(p.byNumber[f.number]) - 1
-		} else if at, ok := o.typ.Index[f.number]; ok {
-			index = at
-		}
-		if index < 0 {
-			r.passNumber(o, f.number)
+		var err error
+		if tag>>3 >= len(p.byNumber) || p.byNumber[tag>>3].tag != tag || at >= len(b) {
+			if i, err = r.protoAnyField(o, b, i, row, visit); err != nil {
+				return err
+			}
 			continue
 		}
-		field := &o.ops[index]
-		if field.kind >= idl.Array {
-			i = f.extend(b, start, i)
-		} else if !f.fits(field.kind) {
-			return f.misfit()
-		}
-		slot := &p.visits[p.slots[index]]
-		if *slot == visit {
+		usual := &p.byNumber[tag>>3]
+		if *usual.visit == visit {
 			return errScattered
 		}
-		*slot = visit
-		if err := r.protoField(field, f.bits, f.body, row); err != nil {
+		*usual.visit = visit
+		field := usual.op
+		n, end := uint64(b[at]), at+1
+		if protowire.Type(tag&7) == protowire.Fixed64Type {
+			if end = at + 8; end > len(b) {
+				return errCutShort
+			}
+			n = binary.LittleEndian.Uint64(b[at:])
+		} else if n >= 0x80 {
+			if n, end = varint(b, at); end == failed {
+				return errCutShort
+			}
+		}
+		var body []byte
+		if protowire.Type(tag&7) == protowire.BytesType {
+			if n > uint64(len(b)-end) {
+				return errCutShort
+			}
+			body, end = b[end:end+int(n)], end+int(n)
+		}
+		switch t := field.target; {
+		case field.code == opText && appendText(t, body, row):
+		case field.code == opVarint && (n <= math.MaxInt32 && t.kind >= record.Int || field.kind == idl.Int64 && t.kind == record.BigInt):
+			t.seek(row).AppendInt(int64(n))
+		case field.code == opDouble:
+			t.seek(row).AppendFloat(math.Float64frombits(n))
+		case field.code == opBool:
+			t.seek(row).AppendInt(int64(min(n, 1)))
+		case field.code == opRecord:
+			err = r.protoMessage(field, body, row)
+		case field.code == opArray:
+			end, err = r.protoSizedItems(field, b, b[i:at], body, end, row)
+		default:
+			err = r.storeScalar(field, n, body, row)
+		}
+		if err != nil {
 			return err
 		}
+		i = end
 	}
 	for _, index := range p.implicit {
 		if p.visits[index] != visit {
@@ -149,6 +148,32 @@ func (r *typedReader) protoMessage(o *op, b []byte, row int) error {
 		return errTooLarge
 	}
 	return nil
+}
+
+// protoAnyField reads the field at b[i], however it is written, and returns where it ends.
+func (r *typedReader) protoAnyField(o *op, b []byte, i, row int, visit uint64) (int, error) {
+	var f wireField
+	end := f.read(b, i)
+	if end == failed {
+		return 0, errCutShort
+	}
+	index, ok := o.proto.find(o.typ, f.number)
+	if !ok {
+		r.passNumber(o, f.number)
+		return end, nil
+	}
+	field := &o.ops[index]
+	if field.kind >= idl.Array {
+		end = f.extend(b, i, end)
+	} else if !f.fits(field.kind) {
+		return 0, f.misfit()
+	}
+	slot := &o.proto.visits[o.proto.slots[index]]
+	if *slot == visit {
+		return 0, errScattered
+	}
+	*slot = visit
+	return end, r.protoField(field, f.bits, f.body, row)
 }
 
 func (r *typedReader) protoField(o *op, bits uint64, body []byte, row int) error {
@@ -168,41 +193,6 @@ func (r *typedReader) passNumber(o *op, number uint64) {
 		r.text = strconv.AppendUint(append(r.text[:0], '#'), number, 10)
 		r.mapping.log.report(o.typ.Name, r.text)
 	}
-}
-
-func (r *typedReader) protoItems(o *op, run []byte, row int) error {
-	t := o.target
-	item := int(t.seek(row).Offsets[row])
-	items := wireItems{kind: o.typ.Elem.Kind, run: run}
-	if o.code == opMap {
-		items.kind = idl.Record
-	}
-	for ; items.next(); item++ {
-		var err error
-		if o.code == opMap {
-			err = r.protoEntry(o, items.body, item)
-		} else {
-			err = r.protoField(&o.ops[0], items.bits, items.body, item)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if items.err == nil && o.code == opMap && r.repeatsKeys(t, row) {
-		return r.protoAsJSON(o, 0, run, row)
-	}
-	t.elem.seek(item)
-	t.col.EndNested()
-	return items.err
-}
-
-func (r *typedReader) protoEntry(o *op, b []byte, row int) error {
-	var pair [2]wireField
-	err := readSmall(b, pair[:], o.ops[0].kind, o.ops[1].kind)
-	for i := 0; i < len(pair) && err == nil; i++ {
-		err = r.protoField(&o.ops[i], pair[i].bits, pair[i].body, row)
-	}
-	return err
 }
 
 func (r *typedReader) protoAsJSON(o *op, bits uint64, body []byte, row int) error {

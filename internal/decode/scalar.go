@@ -162,17 +162,6 @@ func (s *scalar) setDecimal(b []byte, scale int64) error {
 	return nil
 }
 
-// signed reads a big-endian two's complement of up to 8 bytes.
-func signed(b []byte) (n int64) {
-	if len(b) > 0 && b[0] >= 0x80 {
-		n = -1
-	}
-	for _, c := range b {
-		n = n<<8 | int64(c)
-	}
-	return n
-}
-
 // withPoint divides the integer at text[start:] by 10^scale.
 func withPoint(text []byte, start, scale int) []byte {
 	if scale <= 0 {

@@ -27,16 +27,11 @@ func (r *typedReader) storeScalar(o *op, bits uint64, b []byte, row int) (err er
 	col := t.seek(row)
 	switch o.code {
 	case opText:
-		if isASCII(b) || utf8.Valid(b) {
-			appendShort(&col.Data, b[:cap(b)], len(b))
-			col.EndBytes()
+		if appendText(t, b, row) {
 			return nil
 		}
 	case opZigzag:
-		if t.kind == record.BigInt {
-			col.AppendInt(unzigzag(bits))
-			return nil
-		} else if t.conv.Int(col, unzigzag(bits)) == nil {
+		if t.conv.Int(col, unzigzag(bits)) == nil {
 			return nil
 		}
 	case opVarint:
@@ -58,8 +53,16 @@ func (r *typedReader) storeScalar(o *op, bits uint64, b []byte, row int) (err er
 			return nil
 		}
 	case opDecimal:
-		if n := signed(b); len(b) <= 8 && n < o.factor && n > -o.factor {
+		if n := signed(b[:min(len(b), 8)]); len(b) <= 8 && n < o.factor && n > -o.factor {
 			col.AppendInt(n)
+			return nil
+		}
+	case opTimestampMessage:
+		if appendTimestamp(o, col, b) {
+			return nil
+		}
+	case opDecimalMessage:
+		if appendDecimal(o, col, b) {
 			return nil
 		}
 	default:
@@ -78,17 +81,6 @@ func (r *typedReader) storeScalar(o *op, bits uint64, b []byte, row int) (err er
 		return t.fail(err)
 	}
 	return nil
-}
-
-func isASCII(b []byte) bool {
-	if len(b) > 16 {
-		return false // utf8.Valid is as quick for these
-	}
-	var all byte
-	for _, c := range b {
-		all |= c
-	}
-	return all < utf8.RuneSelf
 }
 
 // roundsIn reports whether a column of type t would drop digits of s.

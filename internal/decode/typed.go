@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"ingestd/internal/base/idl"
 	"ingestd/internal/registry"
@@ -71,6 +70,7 @@ type typedReader struct {
 	visits uint64 // numbers the Protobuf messages
 	scalar scalar
 	json   *jsonReader
+	copied []byte
 	text   []byte // a value as JSON
 	seen   []bool // a stack, of the fields of the Protobuf messages that are being written as JSON
 }
@@ -92,7 +92,7 @@ func (r *typedReader) read(ctx context.Context, in *sources.Batch, i, row int) e
 	if p.op == nil {
 		p.op = new(newCompiler(r.mapping).member(p.root, r.into, place{}))
 	}
-	b = slices.Clip(b) // short text is copied in blocks, which must stay within the message
+	b = r.padded(b)
 	if r.room = expansion*len(b) + spareRoom; r.protobuf {
 		err = r.readProto(p, b, row)
 	} else {

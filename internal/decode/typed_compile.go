@@ -19,6 +19,8 @@ const (
 	opDouble
 	opEpoch
 	opDecimal
+	opTimestampMessage
+	opDecimalMessage
 
 	opRecord // into a ROW, or with no target on into the members that paths lead to
 	opArray
@@ -36,7 +38,8 @@ type op struct {
 	kind idl.Kind
 	// null is the one byte that an Avro union's null is, if nothing is to be done for it; else -1.
 	null   int16
-	grows  bool // a value here is to become a column
+	nulls  uint8 // how many fields from this one on, up to 8, have the null 0
+	grows  bool  // a value here is to become a column
 	typ    *idl.Type
 	target *target
 	ops    []op
@@ -44,7 +47,7 @@ type op struct {
 
 	member  *member      // of opJSON and opMap
 	err     error        // of opFail
-	factor  int64        // opEpoch's microseconds in one unit; opDecimal's bound
+	factor  int64        // a unit's microseconds, a precision's nanoseconds, or a decimal's bound
 	finer   *record.Type // what the target must become, to keep all the digits of such values
 	unknown int          // how many of opRecord's fields no column takes
 	proto   *protoFields // of opRecord, once it has read Protobuf
@@ -146,6 +149,12 @@ func (c *compiler) record(t *idl.Type, into *object, to *target, at place) op {
 			}
 		}
 	}
+	for i, run := len(o.ops)-1, uint8(0); i >= 0; i-- {
+		if run = min(run+1, 8); o.ops[i].null != 0 {
+			run = 0
+		}
+		o.ops[i].nulls = run
+	}
 	return o
 }
 
@@ -180,7 +189,12 @@ func scalarOp(t *idl.Type, to *target, at place) op {
 		o.code = opBool
 	case t.Kind == idl.Double && col.Kind == record.Double:
 		o.code = opDouble
-	case t.Kind == idl.Record || col.Wide():
+	case col.Wide():
+	case t.Kind == idl.Record && t.Logical == idl.Instant && col.Kind == record.TimestampLTZ:
+		o.code, o.factor = opTimestampMessage, powersOfTen[9-col.Precision]
+	case t.Kind == idl.Record && t.Logical == idl.Decimal && col.Kind == record.Decimal:
+		o.code, o.factor = opDecimalMessage, powersOfTen[col.Precision]
+	case t.Kind == idl.Record:
 	case (t.Logical == idl.Instant && col.Kind == record.TimestampLTZ || t.Logical == idl.WallClock && col.Kind == record.Timestamp) &&
 		t.Precision <= col.Precision:
 		o.code, o.factor = opEpoch, powersOfTen[6-t.Precision]
