@@ -29,6 +29,7 @@ pipelines:
     source: {file: {paths: [in/*.jsonl]}}
     table: {name: db.t, columns: [{name: id, type: BIGINT}, {name: dt, type: STRING}], partition-by: [dt], %s}
     retry: {max-elapsed: 1ms}
+    maintenance: {enabled: false}
 `, server.URL, server.Options.Token, tableKeys))
 }
 

@@ -46,6 +46,13 @@ public final class Tables {
         };
     }
 
+    /** Tags a snapshot and starts a branch at it, both through a REST catalog. */
+    public static void tagAndBranch(Request request) throws Exception {
+        request.catalog().createTag(request.identifier(), request.text("tag"), request.get("snapshot").asLong(), "1d", false);
+        request.catalog().getTag(request.identifier(), request.text("tag"));
+        request.catalog().createBranch(request.identifier(), request.text("branch"), request.text("tag"));
+    }
+
     public static Object listPartitions(Request request) throws Exception {
         return request.catalog().listPartitions(request.identifier()).stream()
                 .map(p -> Map.of("spec", p.spec(), "rows", p.recordCount(), "files", p.fileCount(),

@@ -54,6 +54,15 @@ def _change(action: str, name: str, to: Any = None) -> Any:
 
 
 @command
+def tag_and_branch(request: Request) -> None:
+    """Tag a snapshot and start a branch at it, both through a REST catalog."""
+    catalog = request.catalog()
+    catalog.create_tag(request["table"], request["tag"], request["snapshot"], "1d")
+    catalog.get_tag(request["table"], request["tag"])
+    catalog.create_branch(request["table"], request["branch"], request["tag"])
+
+
+@command
 def write(request: Request) -> None:
     """Commit rows, in place of a partition's if asked."""
     table = request.table()
