@@ -3,6 +3,7 @@
 package interop
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -194,4 +196,33 @@ func TestJavaSignsOurDLFRequestsAlike(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestAllClientsReachS3WithOurTableTokens(t *testing.T) {
+	bucket := harness.MinIO(t)
+	store, err := fileio.New(t.Context(), fileio.Options{Properties: bucket.Catalog()})
+	scantest.Check(t, err)
+	server := resttest.Start(t, catalogserver.Options{
+		Store: store, Warehouse: bucket.Catalog()["warehouse"],
+		ClientOptions: map[string]string{
+			"s3.endpoint": bucket.Endpoint, "s3.region": bucket.Region, "s3.path.style.access": "true",
+			"s3.aws.credentials.provider": "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider", // and never the machine's own
+		},
+		TableToken: func(context.Context, catalog.Identifier) (map[string]string, time.Time, error) {
+			return map[string]string{"s3.access-key": bucket.AccessKey, "s3.secret-key": bucket.SecretKey}, time.Now().Add(2 * time.Hour), nil
+		},
+	})
+	c, rows := harness.RESTCatalog(server.URL, "any", resttest.Token), oddRows()
+	format, plain := c.Table("d.format"), c.Table("d.plain")
+	land(restProject(t, format, oddColumns+`, type: format-table, options: {metastore.partitioned-table: "true"}`), "1", rows...)
+	harness.Java().Read(t, format, harness.Query{}).Expect(t, rows...)
+
+	rows = []string{`{"id":1}`, `{"id":2}`, `{"id":3}`}
+	p := restProject(t, plain, "evolve: none, columns: [{name: id, type: INT}]")
+	land(p, "1", rows[0])
+	for i, e := range harness.Engines() {
+		e.Write(t, plain, rows[1+i])
+		e.Read(t, plain, harness.Query{}).Expect(t, rows[:2+i]...)
+	}
+	p.Expect(plain.Name, rows...)
 }

@@ -134,7 +134,7 @@ func (c *Catalog) DropDatabase(ctx context.Context, name string) error {
 	if len(tables) > 0 {
 		return retry.Permanent(fmt.Errorf("%s: %w", name, catalog.ErrDatabaseNotEmpty))
 	}
-	return c.client.do(ctx, request{method: http.MethodDelete, path: []string{"databases", name}, query: url.Values{"cascade": {"false"}}}, nil)
+	return c.client.do(ctx, request{method: http.MethodDelete, path: []string{"databases", name}, header: http.Header{restwire.HeaderOnlyIfEmpty: {"true"}}}, nil)
 }
 
 // ListTables implements catalog.Catalog.

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math/rand/v2"
 	"net/http"
 	"net/url"
@@ -41,6 +42,7 @@ type request struct {
 	method string
 	path   []string // below the prefix, not encoded
 	query  url.Values
+	header http.Header
 	body   any
 	once   bool // a repeat would count twice
 }
@@ -102,7 +104,7 @@ func (c *client) do(ctx context.Context, r request, reply any) (err error) {
 		}
 	}
 	for try := 0; ; try++ {
-		err = c.send(ctx, call, reply)
+		err = c.send(ctx, call, r.header, reply)
 		failure, ok := errors.AsType[*Error](err)
 		if !ok || !failure.busy() || try == maxRepeats || r.once && failure.retryAfter == 0 {
 			break
@@ -127,7 +129,7 @@ func pause(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-func (c *client) send(ctx context.Context, call signable, reply any) error {
+func (c *client) send(ctx context.Context, call signable, header http.Header, reply any) error {
 	address := c.base + call.path
 	if len(call.query) > 0 {
 		address += "?" + encodeQuery(call.query, formEncode)
@@ -139,6 +141,7 @@ func (c *client) send(ctx context.Context, call signable, reply any) error {
 	if req.Header = c.headers.Clone(); call.body != nil {
 		req.Header.Set("Content-Type", "application/json")
 	}
+	maps.Copy(req.Header, header)
 	if err := c.auth.sign(ctx, call, req.Header); err != nil {
 		return err
 	}

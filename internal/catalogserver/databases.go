@@ -94,7 +94,7 @@ func (s *Server) alterDatabase(_ context.Context, c *call) (any, error) {
 	})
 }
 
-// dropDatabase takes the tables with it, as the protocol has it, unless asked with cascade=false.
+// dropDatabase takes the tables with it, as the protocol has it, unless asked not to.
 func (s *Server) dropDatabase(_ context.Context, c *call) (any, error) {
 	var trashed []string
 	err := s.update(func(x *txn) error {
@@ -103,7 +103,7 @@ func (s *Server) dropDatabase(_ context.Context, c *call) (any, error) {
 			return err
 		}
 		for _, key := range x.keys(tableBucket, tableKey(d.Name, ""), "", 0) {
-			if c.URL.Query().Get("cascade") == "false" {
+			if c.Header.Get(restwire.HeaderOnlyIfEmpty) != "" {
 				return about(d.Name, catalog.ErrDatabaseNotEmpty)
 			}
 			var t tableRecord

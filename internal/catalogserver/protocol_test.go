@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"ingestd/internal/restwire"
 )
 
 func TestPagesAreCappedAndNeverEmpty(t *testing.T) {
@@ -40,6 +42,11 @@ func TestDatabasesHaveOptionsAndTakeTheirTablesAlong(t *testing.T) {
 	f.expect("POST "+tables, newTable("e", `"path":"/w/kept"`), 200)
 	id := field(f.expect("GET "+tables+"/a+b", "", 200), "id")
 	f.expect("GET tables/id/"+id, "", 200, `"name":"a b"`)
+	careful := f.request("DELETE databases/d", "")
+	careful.Header.Set(restwire.HeaderOnlyIfEmpty, "true")
+	if code, _ := f.answerTo(careful); code != 400 {
+		t.Errorf("dropping only if empty got status %d", code)
+	}
 	f.expect("DELETE databases/d", "", 200)
 	f.expect("GET tables/id/"+id, "", 404, `"TABLE"`)
 	for folder, want := range map[string]bool{"/w/d.db/a b": false, "/w/kept": true} {

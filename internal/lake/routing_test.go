@@ -51,10 +51,11 @@ type network struct {
 	t          *testing.T
 	servers    map[string]*s3test.Server
 	meta, data string
+	served     map[string]int64 // the requests that expect last checked, by endpoint
 }
 
 func newNetwork(t *testing.T, origin *s3test.Server, options map[string]string, meta, data string) (*network, *resttest.Server) {
-	n := &network{t, map[string]*s3test.Server{"origin": origin, "near": origin.Mirror(t), "rack": origin.Mirror(t)}, meta, data}
+	n := &network{t, map[string]*s3test.Server{"origin": origin, "near": origin.Mirror(t), "rack": origin.Mirror(t)}, meta, data, nil}
 	token := origin.Properties()
 	maps.Copy(token, map[string]string{
 		"io-cache.enabled": "true", "io-cache.policy": "read,meta",
@@ -67,7 +68,7 @@ func newNetwork(t *testing.T, origin *s3test.Server, options map[string]string, 
 // expect checks where every request since its last call went, and returns the paths of the data files that were read.
 func (n *network) expect(what string, routed bool) (read []string) {
 	n.t.Helper()
-	total := 0
+	n.served = map[string]int64{}
 	for name, server := range n.servers {
 		for _, r := range server.TakeRequests() {
 			want, reads := "origin", r.Method == http.MethodGet || r.Method == http.MethodHead
@@ -76,12 +77,12 @@ func (n *network) expect(what string, routed bool) (read []string) {
 			} else if reads && routed && dataFile.MatchString(r.Path) {
 				want, read = n.data, append(read, r.Path)
 			}
-			if total++; name != want {
+			if n.served[server.URL]++; name != want {
 				n.t.Errorf("%s: %s %s went to %s, not %s", what, r.Method, r.Path, name, want)
 			}
 		}
 	}
-	if total == 0 {
+	if len(n.served) == 0 {
 		n.t.Errorf("%s made no request", what)
 	}
 	slices.Sort(read)
@@ -100,6 +101,13 @@ func (n *network) scan(p *enginetest.Project, what string, opts scan.Options, fi
 	read := n.expect(what, true)
 	if diff := cmp.Diff(want, got); diff != "" || len(read) != files {
 		n.t.Errorf("%s read %v, and these rows (-want +got):\n%s", what, read, diff)
+	}
+	metered := map[string]int64{}
+	for _, total := range l.Meter.Totals() {
+		metered[total.Endpoint] += total.Requests
+	}
+	if !maps.Equal(metered, n.served) {
+		n.t.Errorf("%s: the meter has %v, and the servers saw %v", what, metered, n.served)
 	}
 }
 

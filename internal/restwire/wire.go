@@ -17,6 +17,10 @@ const (
 	OptionPageSize = "page-size"
 )
 
+// HeaderOnlyIfEmpty is ingestd's own: it keeps a database that has tables from being dropped. It is
+// no query parameter, which Paimon's test server would take for a part of the name.
+const HeaderOnlyIfEmpty = "X-Ingestd-Only-If-Empty"
+
 // The kinds of thing that an Error can be about.
 const (
 	ResourceDatabase  = "DATABASE"

@@ -133,6 +133,8 @@ func (t trial) commits() {
 
 func (t trial) refs() {
 	ctx, tb := t.Context(), t.create(nil)
+	// First, as Paimon's test server gives any new branch the latest snapshot of main.
+	t.is(t.c.CreateBranch(ctx, t.id, "fix", ""), nil)
 	first := t.commit(tb)
 	t.commit(tb)
 	t.is(t.c.CreateTag(ctx, t.id, "v1", first.ID, time.Hour), nil)
@@ -143,7 +145,6 @@ func (t trial) refs() {
 	t.equal(t.names(t.c.ListTags(ctx, t.id)), []string{"v1"})
 
 	t.is(t.c.CreateBranch(ctx, t.id, "old", "v1"), nil)
-	t.is(t.c.CreateBranch(ctx, t.id, "fix", ""), nil)
 	t.is(t.c.CreateBranch(ctx, t.id, "fix", ""), catalog.ErrBranchExists)
 	t.equal(t.names(t.c.ListBranches(ctx, t.id)), []string{"fix", "old"})
 	t.equal(t.commit(t.load(t.id.OnBranch("fix"))).ID, int64(1))
