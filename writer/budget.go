@@ -22,6 +22,9 @@ func NewBudget(limit int64) *Budget {
 	return &Budget{limit: limit, writers: map[*Writer]struct{}{}, merging: make(chan struct{}, 1)}
 }
 
+// Limit returns the size of the budget.
+func (b *Budget) Limit() int64 { return b.limit }
+
 // Used returns the bytes held now.
 func (b *Budget) Used() int64 { return b.used.Load() }
 

@@ -7,7 +7,9 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
+	"ingestd/internal/daemon"
 	"ingestd/internal/demo"
 	"ingestd/internal/printer"
 )
@@ -15,13 +17,15 @@ import (
 const demoRecords = 10_000
 
 func (a *app) demoCommand() *cobra.Command {
-	var dir string
+	var dir, listen string
+	var serve bool
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Run a real pipeline on an embedded NATS server, and show the rows",
 		Long: `Publish made-up clicks to an embedded NATS server, land them in a Paimon table, and show the rows.
 
-The folder keeps ingestd.yaml, the warehouse and the stream. Running the demo there again adds more.`,
+The folder keeps ingestd.yaml, the warehouse and the stream. Running the demo there again adds more.
+With --serve it then keeps running, with a status page, until it is interrupted.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !cmd.Flags().Changed("log-level") {
@@ -36,10 +40,15 @@ The folder keeps ingestd.yaml, the warehouse and the stream. Running the demo th
 			}
 			defer d.Close()
 			a.configPath = d.ConfigPath
-			return a.runDemo(cmd.Context(), d)
+			if err := a.runDemo(cmd.Context(), d); err != nil || !serve {
+				return err
+			}
+			return a.serveDemo(cmd.Context(), d, listen)
 		},
 	}
 	cmd.Flags().StringVar(&dir, "dir", "ingestd-demo", "the `FOLDER` to work in")
+	cmd.Flags().BoolVar(&serve, "serve", false, "keep publishing and ingesting, and serve the status page")
+	cmd.Flags().StringVar(&listen, "listen", "127.0.0.1:9464", "the status page's `ADDRESS`, with --serve")
 	return cmd
 }
 
@@ -64,4 +73,19 @@ read = table.new_read_builder()
 print(read.new_read().to_pandas(read.new_scan().plan().splits()))
 `, strconv.Quote(d.Warehouse), demo.Table)
 	return nil
+}
+
+func (a *app) serveDemo(ctx context.Context, d *demo.Demo, listen string) error {
+	if err := d.GoLive(listen); err != nil {
+		return err
+	}
+	a.closeTelemetry() // the new config has /metrics
+	both, ctx := errgroup.WithContext(ctx)
+	both.Go(func() error { return d.Stream(ctx) })
+	both.Go(func() error {
+		return a.run(ctx, runFlags{started: func(running *daemon.Daemon) {
+			fmt.Fprintf(a.stdout, "\nClicks keep coming, a few of them bad. Watch them at %s and press Ctrl-C to stop.\n", running.URL())
+		}})
+	})
+	return both.Wait()
 }

@@ -51,6 +51,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root := app.rootCommand()
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
+	app.closeTelemetry()
 	if err == nil || err.Error() == errOutputClosed.Error() { // and nothing else went wrong
 		return exitOK
 	}

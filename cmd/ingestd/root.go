@@ -13,6 +13,7 @@ import (
 	"ingestd/internal/config"
 	"ingestd/internal/engine"
 	"ingestd/internal/lake"
+	"ingestd/internal/telemetry"
 )
 
 // app is what the verbs share: the streams, and the flags that all of them take.
@@ -20,7 +21,8 @@ type app struct {
 	stdout, stderr io.Writer
 	terminal       *terminal // which stderr is
 	logger         *slog.Logger
-	started        bool // the call was understood, and a verb is running
+	telemetry      *telemetry.Telemetry // nil until a verb touches tables
+	started        bool                 // the call was understood, and a verb is running
 
 	configPath, warehouse string
 	logFormat, logLevel   string
@@ -120,7 +122,7 @@ func (a *app) openLake(ctx context.Context) (*lake.Lake, error) {
 	if err != nil {
 		return nil, err
 	}
-	return lake.Open(ctx, cfg, lake.Options{Logger: a.logger})
+	return a.newLake(ctx, cfg)
 }
 
 // openEngine is for the verbs that need pipelines.
@@ -132,7 +134,7 @@ func (a *app) openEngine(ctx context.Context) (*engine.Engine, *config.Config, e
 	if len(cfg.Pipelines) == 0 {
 		return nil, nil, cfg.Errorf("pipelines", "there is no pipeline")
 	}
-	e, err := engine.New(ctx, cfg, engine.Options{Logger: a.logger, ConfigPath: a.configPath})
+	e, err := a.newEngine(ctx, cfg)
 	return e, cfg, err
 }
 

@@ -2,13 +2,20 @@ package main
 
 import (
 	"context"
+	"os"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"ingestd/internal/daemon"
 )
 
 type runFlags struct {
 	untilCaughtUp, asJSON bool
+	reloads               bool                 // on SIGHUP, which otherwise ends the process
+	started               func(*daemon.Daemon) // may be nil
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -19,10 +26,16 @@ func (a *app) runCommand() *cobra.Command {
 		Long: `Run the config's pipelines, creating their tables if need be.
 
 SIGTERM or SIGINT commits what is buffered and exits 0; a second signal exits at once. Either way
-nothing is lost or repeated. A pipeline that stops leaves the others running.`,
+nothing is lost or repeated. A pipeline that stops leaves the others running.
+
+SIGHUP reads the config again: pipelines are added, changed and removed, and stopped ones start again.
+With admin.listen set there is a status page, /healthz, /readyz and /metrics.`,
 		Example: "  ingestd run -c ingestd.yaml\n  ingestd run -c ingestd.yaml --until-caught-up",
 		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return a.run(cmd.Context(), flags) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			flags.reloads = !flags.untilCaughtUp
+			return a.run(cmd.Context(), flags)
+		},
 	}
 	cmd.Flags().BoolVar(&flags.untilCaughtUp, "until-caught-up", false, "stop once all that the sources held at the start is committed")
 	cmd.Flags().BoolVar(&flags.asJSON, "json", false, "print the summary as JSON")
@@ -31,18 +44,35 @@ nothing is lost or repeated. A pipeline that stops leaves the others running.`,
 
 func (a *app) run(ctx context.Context, flags runFlags) error {
 	started := time.Now()
-	e, _, err := a.openEngine(ctx)
+	hangups := make(chan os.Signal, 1)
+	if flags.reloads {
+		signal.Notify(hangups, syscall.SIGHUP)
+	}
+	e, cfg, err := a.openEngine(ctx)
 	if err != nil {
 		return err
 	}
-	supervisor := e.Supervise(ctx, flags.untilCaughtUp)
+	d, err := daemon.Start(ctx, daemon.Options{
+		Engine: e, Config: cfg, Telemetry: a.telemetry, Logger: a.logger, Version: buildVersion(), UntilCaughtUp: flags.untilCaughtUp,
+	})
+	if err != nil {
+		return err
+	}
+	go func() {
+		for range hangups {
+			d.Reload(ctx, a.configPath)
+		}
+	}()
+	if flags.started != nil {
+		flags.started(d)
+	}
 	stopProgress := func() {}
 	if flags.untilCaughtUp && a.terminal.live {
-		stopProgress = a.showProgress(supervisor.Progress)
+		stopProgress = a.showProgress(d.Progress)
 	}
-	err = supervisor.Wait()
+	err = d.Wait()
 	stopProgress()
-	if printErr := a.printSummary(summarize(supervisor.Progress(), e.Lake().Meter, time.Since(started)), flags.asJSON); err == nil {
+	if printErr := a.printSummary(summarize(d.Progress(), e.Lake().Meter, time.Since(started)), flags.asJSON); err == nil {
 		return printErr
 	}
 	return err

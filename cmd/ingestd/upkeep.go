@@ -78,7 +78,7 @@ func (a *app) openUpkeep(ctx context.Context, name string, given []string, zone 
 			return job, usagef("--time-zone: %v", err)
 		}
 	}
-	l, err := lake.Open(ctx, cfg, lake.Options{Logger: a.logger})
+	l, err := a.newLake(ctx, cfg)
 	if err != nil {
 		return job, err
 	}

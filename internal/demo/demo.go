@@ -38,8 +38,7 @@ pipelines:
         - {name: amount, type: "DECIMAL(10, 2)"}
         - {name: dt, type: STRING, expr: "date_format(ts, 'yyyy-MM-dd')"}
       partition-by: [dt]
-    checkpoint: {interval: 1s}
-`
+%s`
 
 // Demo is a running server, and the folder that it works in.
 type Demo struct {
@@ -88,12 +87,16 @@ func (d *Demo) connect(ctx context.Context) (err error) {
 	if d.js, err = jetstream.New(d.conn); err != nil {
 		return err
 	}
-	stream, err := d.js.CreateStream(ctx, jetstream.StreamConfig{Name: "CLICKS", Subjects: []string{"clicks"}})
+	stream, err := d.js.CreateStream(ctx, jetstream.StreamConfig{Name: "CLICKS", Subjects: []string{"clicks"}, MaxBytes: 256 << 20})
 	if err != nil {
 		return err
 	}
 	d.next = stream.CachedInfo().State.LastSeq + 1
-	return os.WriteFile(d.ConfigPath, fmt.Appendf(nil, configText, d.server.ClientURL()), 0o666)
+	return d.writeConfig("    checkpoint: {interval: 1s}\n")
+}
+
+func (d *Demo) writeConfig(ending string) error {
+	return os.WriteFile(d.ConfigPath, fmt.Appendf(nil, configText, d.server.ClientURL(), ending), 0o666)
 }
 
 // Publish adds n clicks, whose times spread over the span that ends now, and waits until they are stored.

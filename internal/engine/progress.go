@@ -46,9 +46,9 @@ type Progress struct {
 	LastCommit         time.Time
 	// Partitions are those that this instance reads.
 	Partitions map[sources.Partition]PartitionProgress
-	// Commits and BadRecords are the newest ones, oldest first.
-	Commits    []CommitSummary
-	BadRecords []*BadRecordError
+	// These are the newest ones, oldest first. Evolved are the commits that changed the schema.
+	Commits, Evolved []CommitSummary
+	BadRecords       []*BadRecordError
 	// Upkeep is the background work on the table and on its dead letters.
 	Upkeep upkeep.Stats
 }
@@ -90,6 +90,7 @@ func (p *Pipeline) Progress() (copied Progress) {
 	p.progress.update(func(s *Progress) {
 		copied = *s
 		copied.Partitions, copied.Commits, copied.BadRecords = maps.Clone(s.Partitions), slices.Clone(s.Commits), slices.Clone(s.BadRecords)
+		copied.Evolved = slices.Clone(s.Evolved)
 	})
 	copied.Upkeep = p.keepers.Load().stats()
 	return copied
@@ -109,7 +110,9 @@ func (p *Pipeline) Committed(entry *checkpoint.Entry, took time.Duration) {
 	p.progress.update(func(s *Progress) {
 		s.State, s.Err, s.Checkpoint, s.LastCommit = Running, nil, c.Checkpoint, c.Time
 		s.Committed, s.Checkpoints, s.Files, s.FileBytes = s.Committed.Plus(c.Counts), s.Checkpoints+1, s.Files+c.Files, s.FileBytes+c.Bytes
-		s.Commits = appendRecent(s.Commits, c)
+		if s.Commits = appendRecent(s.Commits, c); len(c.SchemaChanges) > 0 {
+			s.Evolved = appendRecent(s.Evolved, c)
+		}
 		for partition, part := range s.Partitions {
 			if at := entry.State.Position(partition); at != nil {
 				part.Committed = at.Next()

@@ -43,6 +43,11 @@ func (p *Progress) Stalled(now time.Time) time.Duration {
 	return max(now.Sub(since), 0)
 }
 
+// Begun reports whether the pipeline has ever got as far as reading its source.
+func (p *Progress) Begun() bool {
+	return !p.opened.IsZero() || p.State == Waiting || p.State == Finished
+}
+
 // Freshness returns the age of the oldest record that was read and is not committed, or zero.
 func (p *Progress) Freshness(now time.Time) time.Duration {
 	oldest := earlier(p.oldestOpen, p.oldestCut)

@@ -1,0 +1,55 @@
+package main
+
+import (
+	"context"
+	"runtime/debug"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+
+	"ingestd/internal/config"
+	"ingestd/internal/engine"
+	"ingestd/internal/lake"
+	"ingestd/internal/telemetry"
+)
+
+// prepareProcess runs once, for the verbs that touch tables. It takes on the container's memory
+// limit, as the Go runtime does its CPU limit, and starts telemetry.
+func (a *app) prepareProcess(ctx context.Context, cfg *config.Config) (err error) {
+	if a.telemetry != nil {
+		return nil
+	}
+	if _, err := memlimit.Set(); err != nil {
+		a.logger.Debug("found no memory limit", "cause", err)
+	}
+	a.telemetry, err = telemetry.Start(ctx, telemetry.Options{Version: buildVersion(), Logger: a.logger, Scrape: cfg.Admin.Listen != ""})
+	return err
+}
+
+func (a *app) closeTelemetry() {
+	if a.telemetry != nil {
+		a.telemetry.Close()
+		a.telemetry = nil
+	}
+}
+
+func (a *app) newLake(ctx context.Context, cfg *config.Config) (*lake.Lake, error) {
+	if err := a.prepareProcess(ctx, cfg); err != nil {
+		return nil, err
+	}
+	return lake.Open(ctx, cfg, lake.Options{Logger: a.logger, Observe: a.telemetry.Storage, OnScan: a.telemetry.Scanned})
+}
+
+func (a *app) newEngine(ctx context.Context, cfg *config.Config) (*engine.Engine, error) {
+	l, err := a.newLake(ctx, cfg)
+	if err != nil {
+		return nil, err
+	}
+	// Fetched batches, encoders and garbage need room beside the buffered rows.
+	fitted, limit := *cfg, debug.SetMemoryLimit(-1)
+	if most := config.Size(limit / 3); cfg.Memory > most {
+		fitted.Memory = most
+		a.logger.Warn("memory is lowered to a third of the process's limit", "configured", byteSize(int64(cfg.Memory)),
+			"lowered", byteSize(int64(most)), "limit", byteSize(limit))
+	}
+	return engine.New(ctx, &fitted, engine.Options{Lake: l, Logger: a.logger, ConfigPath: a.configPath, OnAttempt: a.telemetry.Attempt})
+}

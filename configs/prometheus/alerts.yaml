@@ -1,0 +1,53 @@
+# Alert rules for metrics scraped from /metrics under the job "ingestd". See docs/telemetry.md.
+groups:
+  - name: ingestd
+    rules:
+      - alert: IngestdDown
+        expr: up{job="ingestd"} == 0 or absent(up{job="ingestd"})
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: ingestd does not answer
+          description: It exits when its last pipeline stops. Its log gives the cause, and so does `ingestd status`.
+      - alert: IngestdPipelineStopped
+        expr: ingestd_pipeline_state{state="stopped"} > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Pipeline {{ $labels.pipeline }} has stopped
+          description: The status page gives the cause and the command that fixes it. Then send SIGHUP.
+      - alert: IngestdCommitsStalled
+        expr: ingestd_stalled_seconds > 120
+        labels: {severity: critical}
+        annotations:
+          summary: Pipeline {{ $labels.pipeline }} cannot commit
+          description: /readyz gives the reason. It is retried until retry.max-elapsed has passed.
+      - alert: IngestdFallingBehind
+        expr: ingestd_freshness_seconds > 600 and deriv(ingestd_lag[15m]) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Pipeline {{ $labels.pipeline }} is falling behind its source
+          description: Add cores or instances before the source's retention passes its position.
+      - alert: IngestdDeadLetters
+        expr: rate(ingestd_dead_letters_total[10m]) > 0.01 * rate(ingestd_records_read_total[10m])
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Over 1% of the records of {{ $labels.pipeline }} are bad
+          description: The status page shows the latest causes, and the table of dead letters all of them.
+      - alert: IngestdStorageErrors
+        expr: >-
+          sum without (operation) (rate(ingestd_storage_errors_total[10m]))
+          > 0.05 * sum without (operation) (rate(ingestd_storage_duration_seconds_count[10m]))
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Over 5% of the requests to {{ $labels.endpoint }} fail
+          description: They are retried, which slows commits.
+      - alert: IngestdReloadRefused
+        expr: ingestd_reload_refused > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: ingestd refused its new config
+          description: The old one still runs, but a restart would read the new one. The status page says what is wrong.

@@ -1,0 +1,37 @@
+# promtool test rules alerts_test.yaml
+rule_files: [alerts.yaml]
+tests:
+  - name: an idle pipeline raises nothing
+    input_series:
+      - {series: 'up{job="ingestd"}', values: 1+0x40}
+      - {series: 'ingestd_pipeline_state{pipeline="p",state="stopped"}', values: 0+0x40}
+      - {series: 'ingestd_stalled_seconds{pipeline="p"}', values: 0+0x40}
+      - {series: 'ingestd_freshness_seconds{pipeline="p"}', values: 0+0x40}
+      - {series: 'ingestd_lag{pipeline="p"}', values: 0+0x40}
+      - {series: 'ingestd_dead_letters_total{pipeline="p"}', values: 7+0x40}
+      - {series: 'ingestd_records_read_total{pipeline="p"}', values: 9+0x40}
+      - {series: ingestd_reload_refused, values: 0+0x40}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 40m, exp_samples: []}
+  - name: each trouble raises its alert
+    input_series:
+      - {series: 'ingestd_pipeline_state{pipeline="p",state="stopped"}', values: 1+0x40}
+      - {series: 'ingestd_stalled_seconds{pipeline="p"}', values: 0+60x40}
+      - {series: 'ingestd_freshness_seconds{pipeline="p"}', values: 0+60x40}
+      - {series: 'ingestd_lag{pipeline="p"}', values: 0+1000x40}
+      - {series: 'ingestd_dead_letters_total{pipeline="p"}', values: 0+2x40}
+      - {series: 'ingestd_records_read_total{pipeline="p"}', values: 0+100x40}
+      - {series: 'ingestd_storage_errors_total{endpoint="s3",operation="publish"}', values: 0+10x40}
+      - {series: 'ingestd_storage_duration_seconds_count{endpoint="s3",operation="publish"}', values: 0+100x40}
+      - {series: ingestd_reload_refused, values: 1+0x40}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 40m
+        exp_samples:
+          - {labels: '{alertname="IngestdDown"}', value: 1}
+          - {labels: '{alertname="IngestdPipelineStopped"}', value: 1}
+          - {labels: '{alertname="IngestdCommitsStalled"}', value: 1}
+          - {labels: '{alertname="IngestdFallingBehind"}', value: 1}
+          - {labels: '{alertname="IngestdDeadLetters"}', value: 1}
+          - {labels: '{alertname="IngestdStorageErrors"}', value: 1}
+          - {labels: '{alertname="IngestdReloadRefused"}', value: 1}
