@@ -10,10 +10,23 @@ PYTHON_FOLDERS := $(sort $(dir $(shell find . -name '*.py' -not -path '*/.*')))
 # each runs a command in every Go module.
 each = set -e; for module in $(MODULES); do (cd $$module && $(1)); done
 
-.PHONY: bench build test race lint lint-go lint-python interop tools
+.PHONY: bench build dist test race lint lint-go lint-python interop tools
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/ingestd ./cmd/ingestd
+
+# Static, stripped binaries in dist/, with their checksums. One of 70 MiB or more fails the target.
+PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+
+dist:
+	rm -rf dist
+	set -e; for platform in $(PLATFORMS); do \
+		CGO_ENABLED=0 GOOS=$${platform%-*} GOARCH=$${platform#*-} go build -trimpath -tags grpcnotrace \
+			-ldflags '-s -w -X main.version=$(VERSION)' -o dist/ingestd-$$platform ./cmd/ingestd; \
+		test $$(wc -c <dist/ingestd-$$platform) -lt $$((70 << 20)) || { echo "ingestd-$$platform is too large" >&2; exit 1; }; \
+	done
+	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) ingestd-* >SHA256SUMS
 
 test:
 	$(call each,go test ./...)

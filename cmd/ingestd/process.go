@@ -44,12 +44,18 @@ func (a *app) newEngine(ctx context.Context, cfg *config.Config) (*engine.Engine
 	if err != nil {
 		return nil, err
 	}
-	// Fetched batches, encoders and garbage need room beside the buffered rows.
-	fitted, limit := *cfg, debug.SetMemoryLimit(-1)
-	if most := config.Size(limit / 3); cfg.Memory > most {
-		fitted.Memory = most
-		a.logger.Warn("memory is lowered to a third of the process's limit", "configured", byteSize(int64(cfg.Memory)),
-			"lowered", byteSize(int64(most)), "limit", byteSize(limit))
-	}
+	fitted := *cfg
+	fitted.Memory = a.fitMemory(cfg.Memory)
 	return engine.New(ctx, &fitted, engine.Options{Lake: l, Logger: a.logger, ConfigPath: a.configPath, OnAttempt: a.telemetry.Attempt})
+}
+
+// fitMemory lowers a budget for rows until fetched batches, encoders and garbage have room beside it.
+func (a *app) fitMemory(budget config.Size) config.Size {
+	limit := debug.SetMemoryLimit(-1)
+	if int64(budget) <= limit/3 {
+		return budget
+	}
+	a.logger.Warn("memory is lowered to a third of the process's limit", "configured", byteSize(int64(budget)),
+		"lowered", byteSize(limit/3), "limit", byteSize(limit))
+	return config.Size(limit / 3)
 }

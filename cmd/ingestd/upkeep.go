@@ -11,7 +11,6 @@ import (
 
 	"ingestd/internal/base/value"
 	"ingestd/internal/config"
-	"ingestd/internal/lake"
 	"ingestd/internal/upkeep"
 	"ingestd/table"
 	"ingestd/writer"
@@ -82,7 +81,7 @@ func (a *app) openUpkeep(ctx context.Context, name string, given []string, zone 
 	if err != nil {
 		return job, err
 	}
-	job.opts.Formats, job.opts.Budget = l.Formats, writer.NewBudget(int64(cfg.Memory))
+	job.opts.Formats, job.opts.Budget = l.Formats, writer.NewBudget(int64(a.fitMemory(cfg.Memory)))
 	job.table, err = l.Catalog.LoadTable(ctx, id, options)
 	return job, err
 }

@@ -44,6 +44,13 @@ groups:
         annotations:
           summary: Over 5% of the requests to {{ $labels.endpoint }} fail
           description: They are retried, which slows commits.
+      - alert: IngestdUpkeepFailing
+        expr: ingestd_upkeep_failing > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: The upkeep of the table of {{ $labels.pipeline }} fails
+          description: Rows still land, but small files or old snapshots pile up. The status page gives the cause.
       - alert: IngestdReloadRefused
         expr: ingestd_reload_refused > 0
         for: 5m

@@ -41,6 +41,7 @@ type pipelineStatus struct {
 	Files            int64             `json:"files"`
 	Bytes            int64             `json:"bytes"`
 	Retries          int64             `json:"retries"`
+	UpkeepError      string            `json:"upkeepError,omitempty"`
 
 	History       series         `json:"history"`
 	Commits       []commit       `json:"commits"`
@@ -92,6 +93,9 @@ func (s *Server) describe(p *engine.Progress, now time.Time) pipelineStatus {
 	if p.Err != nil {
 		stop := explain(p.Err)
 		one.Cause, one.Advice, one.Commands = clip(stop.Err.Error()), stop.Advice, stop.Commands
+	}
+	if p.Upkeep.Err != nil {
+		one.UpkeepError = clip(p.Upkeep.Err.Error())
 	}
 	if p.State == engine.Stopped && one.Advice == "" {
 		one.Advice = "Nothing is lost. Remove the cause."

@@ -92,7 +92,7 @@ func (p *Pipeline) Progress() (copied Progress) {
 		copied.Partitions, copied.Commits, copied.BadRecords = maps.Clone(s.Partitions), slices.Clone(s.Commits), slices.Clone(s.BadRecords)
 		copied.Evolved = slices.Clone(s.Evolved)
 	})
-	copied.Upkeep = p.keepers.Load().stats()
+	copied.Upkeep = copied.Upkeep.Plus(p.keepers.Load().stats())
 	return copied
 }
 

@@ -87,6 +87,7 @@ func (s *Supervisor) forget(g *group) {
 func (t *tracker) inherit(former Progress) {
 	t.update(func(s *Progress) {
 		former.Table, former.State, former.Err, former.Partitions, former.Pulse = s.Table, s.State, nil, nil, s.Pulse
+		former.Upkeep.Err = nil
 		*s = former
 	})
 }

@@ -120,10 +120,10 @@ func TestAnyNumberOfTopicsMakesABoundedNumberOfLabels(t *testing.T) {
 	answer := httptest.NewRecorder()
 	tel.Handler().ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 	text := answer.Body.String()
-	if n := strings.Count(text, "ingestd_retries_total{"); n != 301 || strings.Contains(text, "otel_metric_overflow") {
+	if n := strings.Count(text, "ingestd_retries_total{"); n != 201 || strings.Contains(text, "otel_metric_overflow") {
 		t.Errorf("there are %d series of retries, or some overflowed", n)
 	}
-	for _, want := range []string{`ingestd_retries_total{pipeline="(other)"} 700`, `ingestd_pipeline_state{pipeline="(other)",state="stopped"} 1`} {
+	for _, want := range []string{`ingestd_retries_total{pipeline="(other)"} 800`, `ingestd_pipeline_state{pipeline="(other)",state="stopped"} 1`} {
 		if !strings.Contains(text, want+"\n") {
 			t.Errorf("there is no %s", want)
 		}

@@ -14,7 +14,8 @@ import (
 
 const (
 	// maxPipelines bounds the label "pipeline", since a topic pattern may find any number of topics.
-	maxPipelines = 300
+	// With a second label, a metric's series must stay under the SDK's limit of 2000.
+	maxPipelines = 200
 	otherLabel   = "(other)"
 )
 
@@ -89,6 +90,25 @@ func readings() []reading {
 	count("files", "{file}", "Data files committed.", func(p progress) int64 { return p.Files })
 	count("written", "By", "Size of the data files committed.", func(p progress) int64 { return p.FileBytes })
 	count("retries", "{retry}", "Failures that were retried.", func(p progress) int64 { return p.Retries })
+
+	count("upkeep.compactions", "{compaction}", "Compactions committed.", func(p progress) int64 { return p.Upkeep.Compactions })
+	count("upkeep.written", "By", "Size of the files that compactions wrote.", func(p progress) int64 { return p.Upkeep.BytesWritten })
+	count("upkeep.failures", "{failure}", "Upkeep jobs that failed.", func(p progress) int64 { return p.Upkeep.Failures })
+	add(counter, "upkeep.busy", "s", "Time spent on upkeep.", func(p progress) float64 { return p.Upkeep.Busy.Seconds() })
+	add(gauge, "upkeep.failing", "{pipeline}", "1 if the last run of an upkeep job failed.", func(p progress) float64 { return oneIf(p.Upkeep.Err != nil) })
+	for what, value := range map[string]func(progress) int64{
+		"merged-file":  func(p progress) int64 { return p.Upkeep.FilesMerged },
+		"expired-file": func(p progress) int64 { return p.Upkeep.FilesExpired },
+		"snapshot":     func(p progress) int64 { return p.Upkeep.SnapshotsExpired },
+		"tag":          func(p progress) int64 { return p.Upkeep.TagsExpired },
+		"consumer":     func(p progress) int64 { return p.Upkeep.ConsumersExpired },
+		"partition":    func(p progress) int64 { return p.Upkeep.PartitionsExpired },
+		"orphan":       func(p progress) int64 { return p.Upkeep.OrphansRemoved },
+		"upload":       func(p progress) int64 { return p.Upkeep.UploadsAborted },
+	} {
+		count("upkeep.removed", "{item}", "What upkeep merged, expired or removed.", value)
+		all[len(all)-1].label = attribute.String("kind", what)
+	}
 
 	add(gauge, "lag", "{offset}", "Offsets known to exist and not committed, in this instance's partitions.", whole(progress.Lag))
 	add(gauge, "source.partitions", "{partition}", "Source partitions that this instance reads.", func(p progress) float64 { return float64(len(p.Partitions)) })

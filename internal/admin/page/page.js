@@ -88,6 +88,8 @@ function drawPipeline(card, p, now) {
   setText(part(".cause"), p.cause);
   setText(part(".advice"), p.advice);
   setList(part(".commands"), p.commands ?? [], (command) => element("pre", [command]));
+  part(".upkeep").hidden = !p.upkeepError;
+  setText(part(".upkeep pre"), p.upkeepError);
 
   setText(part(".rows"), whole(p.committed.rows));
   setText(part(".bytes"), size(p.bytes));
