@@ -66,6 +66,7 @@ type job struct {
 	memory      string
 	follow      bool // never ends
 	oneCore     bool
+	backfill    bool
 }
 
 // startOurs runs ingestd with its metrics on. The table is default.events in the folder it returns.
@@ -87,6 +88,9 @@ pipelines:
 	path := filepath.Join(dir, "ingestd.yaml")
 	check(b, os.WriteFile(path, []byte(config), 0o600))
 	argv := []string{program(b, "ingestd/cmd/ingestd"), "run", "-c", path, fmt.Sprint("--until-caught-up=", !j.follow)}
+	if j.backfill {
+		argv = []string{argv[0], "backfill", "-c", path}
+	}
 	if j.oneCore {
 		argv = append([]string{"taskset", "--cpu-list", "0"}, argv...)
 	}
