@@ -36,8 +36,13 @@ func goldenEntry() *checkpoint.Entry {
 			},
 			Tables:    []checkpoint.Table{{Role: checkpoint.RoleRows, Name: "web.clicks", ID: "table-id", Last: checkpoint.Snapshot{ID: 4, UUID: "u4"}}},
 			Decisions: []checkpoint.Decision{{Time: at.Add(-time.Hour), Who: "ops@host", Action: "accept-gap", Effects: []string{"clicks/3: offsets [50, 70) are given up"}}},
-			Claims:    []checkpoint.Claim{{Place: place, Generation: 1, Ranges: checkpoint.Between(100, 120), Records: 20, Proof: "proof"}},
-			Counts:    checkpoint.Totals{Records: 20, Rows: 20},
+			Markers: &checkpoint.Markers{
+				Watermark: 1772366340000, LateRows: 2,
+				Clocks:  []checkpoint.Clock{{Place: place, Generation: 1, Recent: []int64{1772366400000, 1772366401000}, Active: at}},
+				Pending: []checkpoint.Pending{{Values: []string{"2026-02-28"}, End: 1772323200000, Record: 7, Since: at}},
+			},
+			Claims: []checkpoint.Claim{{Place: place, Generation: 1, Ranges: checkpoint.Between(100, 120), Records: 20, Proof: "proof"}},
+			Counts: checkpoint.Totals{Records: 20, Rows: 20},
 			Writes: []checkpoint.Write{{Role: checkpoint.RoleRows, Base: checkpoint.Snapshot{ID: 5, UUID: "u5"}, Files: []checkpoint.File{{
 				Path: "dt=2026-03-01/bucket-0/data-1-0.parquet", Size: 900, Rows: 20, Created: at.Add(-time.Second), Partition: []byte{1, 2},
 				Buckets: -1, SchemaID: 1, Extra: []string{"data-1-0.parquet.row"}, Min: []byte{3}, Max: []byte{4}, NullCounts: []int64{0, -1},

@@ -16,6 +16,7 @@ const (
 	KindIngest  Kind = "ingest"  // a live run or a backfill covered new ranges
 	KindResume  Kind = "resume"  // an operator's decision
 	KindRewrite Kind = "rewrite" // covered offsets were read again; no new range is claimed
+	KindMarkers Kind = "markers" // only Markers changed; no table gets a snapshot
 )
 
 // Record is one decision. It never changes once it is created.
@@ -35,6 +36,8 @@ type Record struct {
 	Tables []Table `json:"tables"`
 	// Decisions are the newest of those that operators made, oldest first.
 	Decisions []Decision `json:"decisions,omitempty"`
+	// Markers is nil unless the table has had done markers.
+	Markers *Markers `json:"markers,omitempty"`
 
 	Claims []Claim `json:"claims,omitempty"`
 	Counts Totals  `json:"counts,omitzero"` // this step's share of the totals

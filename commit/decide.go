@@ -64,7 +64,7 @@ func (c *Committer) prepare(ctx context.Context, p *proposal) (*checkpoint.Entry
 	next := &checkpoint.Record{
 		Number: head.Number + 1, ID: randomID(), Previous: head.ID, Log: head.Log, Pipeline: c.opts.Pipeline,
 		Time: time.Now().UTC(), Writer: c.opts.Writer,
-		State: head.State.Clone(), Tables: head.SettledTables(), Decisions: head.Decisions,
+		State: head.State.Clone(), Tables: head.SettledTables(), Decisions: head.Decisions, Markers: head.Markers,
 	}
 	next.State.Source = c.opts.Source
 	err = p.build(ctx, head, next)

@@ -162,6 +162,9 @@ func (c *Committer) changeFor(ctx context.Context, r *checkpoint.Record, w *chec
 		return table.Change{}, err
 	}
 	change := table.Change{Kind: table.Append, User: r.CommitUser(), Identifier: r.Number, Properties: properties}
+	if m := r.Markers; m != nil && m.Watermark != 0 && w.Role == checkpoint.RoleRows {
+		change.Watermark = &m.Watermark
+	}
 	change.Added = make([]table.Entry, len(sw.files))
 	for i := range sw.files {
 		change.Added[i] = entryOf(&sw.files[i])

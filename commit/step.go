@@ -22,6 +22,9 @@ type Step struct {
 	// BasedOn, if set, makes the step a rewrite of covered offsets, which is decided only straight
 	// after that record.
 	BasedOn *checkpoint.Record
+	// Markers, if set, returns those of a record that is complete but for them. It is asked for each
+	// number that is tried, and must change nothing in the record.
+	Markers func(next *checkpoint.Record) *checkpoint.Markers
 }
 
 // ErrMovedOn means that the log is past the record that a rewrite was based on. Its files are kept.
@@ -48,7 +51,11 @@ func (c *Committer) Commit(ctx context.Context, step *Step) (*checkpoint.Entry, 
 			next.State.Rewrites++
 		}
 		next.Writes, next.SchemaChanges = slices.Clone(writes), step.SchemaChanges
-		return claim(ctx, next, step.Claims, step.Counts)
+		err := claim(ctx, next, step.Claims, step.Counts)
+		if err == nil && step.Markers != nil {
+			next.Markers = step.Markers(next)
+		}
+		return err
 	}}
 	if step.BasedOn == nil {
 		c.honourHold(ctx)

@@ -212,6 +212,7 @@ type Maintenance struct {
 type DoneMarkers struct {
 	AllowedLateness time.Duration `key:"allowed-lateness" def:"1m" doc:"How far past a partition's end every source partition must be."`
 	IdleAfter       time.Duration `key:"idle-after" def:"5m" is:"positive" doc:"How long a caught-up source partition is silent before it stops holding markers back."`
+	TimeColumn      string        `key:"time-column" doc:"The TIMESTAMP column that says when a row happened. By default the one that the partition is computed from."`
 }
 
 // The values of keys that offer a choice.

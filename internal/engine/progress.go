@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"ingestd/checkpoint"
+	"ingestd/internal/markers"
 	"ingestd/internal/upkeep"
 	"ingestd/sources"
 	"ingestd/sources/file"
@@ -50,7 +51,8 @@ type Progress struct {
 	Commits, Evolved []CommitSummary
 	BadRecords       []*BadRecordError
 	// Upkeep is the background work on the table and on its dead letters.
-	Upkeep upkeep.Stats
+	Upkeep  upkeep.Stats
+	Markers markers.Stats
 }
 
 // PartitionProgress is one source partition's part of a Progress.
@@ -92,7 +94,8 @@ func (p *Pipeline) Progress() (copied Progress) {
 		copied.Partitions, copied.Commits, copied.BadRecords = maps.Clone(s.Partitions), slices.Clone(s.Commits), slices.Clone(s.BadRecords)
 		copied.Evolved = slices.Clone(s.Evolved)
 	})
-	copied.Upkeep = copied.Upkeep.Plus(p.keepers.Load().stats())
+	kept, marked := p.keepers.Load().stats()
+	copied.Upkeep, copied.Markers = copied.Upkeep.Plus(kept), marked
 	return copied
 }
 

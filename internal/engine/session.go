@@ -167,6 +167,7 @@ func (s *session) commit(ctx context.Context, step *step) error {
 			if err != nil {
 				return nil, err
 			}
+			finished.Markers = p.keepers.Load().markers(ctx, step.times)
 			return p.committer.Commit(ctx, finished)
 		})
 		if err != nil {

@@ -10,6 +10,7 @@ import (
 	"ingestd/checkpoint"
 	"ingestd/internal/config"
 	"ingestd/internal/decode"
+	"ingestd/internal/markers"
 	"ingestd/record"
 	"ingestd/sources"
 	"ingestd/table"
@@ -22,6 +23,7 @@ type shape struct {
 	plan    *decode.Plan
 	rows    *writer.Target
 	letters *writer.Target // nil unless bad records become dead letters
+	markers *markers.Plan  // nil unless partitions get done markers
 	pool    sync.Pool      // of *decoding
 }
 
@@ -77,6 +79,9 @@ func (p *Pipeline) newShape(t, letters *table.Table) (*shape, error) {
 	}
 	if s.plan, err = decode.Compile(opts); err != nil {
 		return nil, p.blame(err)
+	}
+	if s.markers, err = p.markerPlan(t); err != nil {
+		return nil, err
 	}
 	if letters != nil {
 		if err := p.checkLetterColumns(letters); err != nil {

@@ -11,6 +11,7 @@ import (
 	"ingestd/checkpoint"
 	"ingestd/commit"
 	"ingestd/internal/base/retry"
+	"ingestd/internal/markers"
 	"ingestd/sources"
 	"ingestd/writer"
 )
@@ -27,6 +28,7 @@ type step struct {
 	claims        map[sources.Partition]*checkpoint.Claim
 	counts        checkpoint.Totals
 	changes       []checkpoint.SchemaChange
+	times         markers.Times
 	spoilt        bool // it must not be committed
 	started       time.Time
 	// sift, if set, is given what is decoded, and nothing is written or claimed unless it does so.
@@ -116,6 +118,7 @@ func (s *step) keep(batch *sources.Batch, from int, d *decoding) error {
 	if batch.ProofAfter != nil {
 		claim.Proof = batch.ProofAfter(to)
 	}
+	s.times.Observe(d.shape.markers, batch, d.Rows, d.Origins)
 	s.counts = s.counts.Plus(counts)
 	open := s.rows.stats().Partitions
 	p.progress.update(func(s *Progress) {

@@ -3,6 +3,7 @@ package upkeep
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"math"
@@ -106,6 +107,10 @@ func (e *expirer) prepare(ctx context.Context) (err error) {
 // planConsumers returns the oldest snapshot that a consumer or a checkpoint still needs, and which.
 func (e *expirer) planConsumers(ctx context.Context) (floor int64, holder string, _ error) {
 	consumers, err := e.table.Consumers(ctx)
+	// Java rewrites a consumer in place, so one may be caught half written.
+	for try := 0; try < 5 && errors.Is(err, table.ErrCorrupt) && sleep(ctx, 20*time.Millisecond) == nil; try++ {
+		consumers, err = e.table.Consumers(ctx)
+	}
 	if err != nil {
 		return 0, "", err
 	}

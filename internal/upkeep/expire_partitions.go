@@ -10,6 +10,7 @@ import (
 
 	"ingestd/fileio"
 	"ingestd/internal/base/retry"
+	"ingestd/internal/calendar"
 	"ingestd/table"
 )
 
@@ -41,7 +42,7 @@ func (e *expirer) planPartitions(ctx context.Context) error {
 // duePartitions returns BinaryRows, by name.
 func (e *expirer) duePartitions(ctx context.Context) (map[string][]byte, error) {
 	t := e.table
-	calendar, err := newCalendar(t, e.opts.Zone)
+	times, err := calendar.New(t, e.opts.Zone)
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +67,8 @@ func (e *expirer) duePartitions(ctx context.Context) (map[string][]byte, error) 
 	maps.DeleteFunc(rows, func(name string, row []byte) bool {
 		at, dated := time.UnixMilli(updated[name]), true
 		if !e.policy.byUpdateTime {
-			at, dated = calendar.after(row, 0)
+			values, _ := table.DecodeRow(nil, t.Partitioning().Fields, row) // it was given a name above
+			at, _, dated = times.Span(values, 0)
 		}
 		if !dated {
 			undated = append(undated, name)

@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	reviewEvery  = time.Hour   // a look at all partitions, for the files of others and of quiet ones
-	expireEvery  = time.Minute // at most, unless there are too many snapshots
-	restAfterErr = time.Minute
+	reviewEvery = time.Hour   // a look at all partitions, for the files of others and of quiet ones
+	expireEvery = time.Minute // at most, unless there are too many snapshots
+	longestRest = 10 * time.Minute
 )
 
 // Stats counts a Keeper's work.
@@ -74,8 +74,9 @@ type Keeper struct {
 	earliest                         int64
 }
 
-// job is one kind of work, which rests after a failure.
+// job is one kind of work, which rests after a failure, longer each time.
 type job struct {
+	rest    time.Duration
 	err     error
 	restsTo time.Time
 }
@@ -179,8 +180,11 @@ func (k *Keeper) do(ctx context.Context, t *table.Table, j *job, run func(contex
 		return
 	}
 	if j.err, did.Busy = nil, time.Since(started); err != nil && ctx.Err() == nil {
-		j.err, j.restsTo, did.Failures = err, t.Now().Add(restAfterErr), 1
+		j.rest = min(max(2*j.rest, time.Second), longestRest)
+		j.err, j.restsTo, did.Failures = err, t.Now().Add(j.rest), 1
 		k.opts.Logger.Warn("upkeep failed, and will be tried again; ingestion goes on", "error", err)
+	} else {
+		j.rest = 0
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()

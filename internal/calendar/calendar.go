@@ -1,4 +1,6 @@
-package upkeep
+// Package calendar reads the time that a partition's values name, by the table options
+// partition.timestamp-pattern and partition.timestamp-formatter.
+package calendar
 
 import (
 	"cmp"
@@ -16,9 +18,8 @@ import (
 	"ingestd/table"
 )
 
-// calendar reads the time that a partition's values name, by partition.timestamp-pattern and
-// partition.timestamp-formatter. It is safe for concurrent use.
-type calendar struct {
+// Calendar is safe for concurrent use.
+type Calendar struct {
 	layout    partitions.Layout
 	pattern   string
 	keys      []int          // those in the pattern, longest name first, so that $dt does not match in $dt2
@@ -26,8 +27,9 @@ type calendar struct {
 	zone      *time.Location
 }
 
-func newCalendar(t *table.Table, zone *time.Location) (*calendar, error) {
-	c := &calendar{layout: t.Partitioning(), zone: cmp.Or(zone, time.UTC)}
+// New returns the Calendar of a partitioned table, whose wall clocks are in zone, or UTC if that is nil.
+func New(t *table.Table, zone *time.Location) (*Calendar, error) {
+	c := &Calendar{layout: t.Partitioning(), zone: cmp.Or(zone, time.UTC)}
 	fields := c.layout.Fields
 	c.layout.LegacyNames = false // which would spell a date as a number
 	c.pattern = t.Options().String("partition.timestamp-pattern", "$"+fields[0].Name)
@@ -51,15 +53,21 @@ func newCalendar(t *table.Table, zone *time.Location) (*calendar, error) {
 	return c, nil
 }
 
-// after returns the instant at which the wall clock shows d more than a partition's BinaryRow names.
-func (c *calendar) after(partition []byte, d time.Duration) (_ time.Time, ok bool) {
-	values, err := table.DecodeRow(nil, c.layout.Fields, partition)
-	if err != nil {
-		return time.Time{}, false
+// Keys returns the names of the partition keys that make up the time.
+func (c *Calendar) Keys() (names []string) {
+	for _, i := range c.keys {
+		names = append(names, c.layout.Fields[i].Name)
 	}
+	return names
+}
+
+// Span returns when a partition of the given length starts and ends, or false if its values, one for
+// each key, name no time. The length is on the wall clock, so a day may have 23 or 25 hours, and an
+// hour that the clocks repeat ends the second time.
+func (c *Calendar) Span(values []record.Value, length time.Duration) (start, end time.Time, ok bool) {
 	spec, err := c.layout.Spec(values)
 	if err != nil {
-		return time.Time{}, false
+		return start, end, false
 	}
 	var pairs []string
 	for _, i := range c.keys {
@@ -67,24 +75,21 @@ func (c *calendar) after(partition []byte, d time.Duration) (_ time.Time, ok boo
 	}
 	wall, ok := c.parse(strings.NewReplacer(pairs...).Replace(c.pattern))
 	if !ok {
-		return time.Time{}, false
+		return start, end, false
 	}
-	// The last moment before is converted, so that an hour which the clocks repeat ends the second time.
-	wall = wall.Add(d)
 	zone := value.NewZone(c.zone)
-	instant := zone.Instant(wall.Unix())
-	if d > 0 {
-		if later := wall.Unix() - 1 - zone.Offset(instant+86400); later+zone.Offset(later) == wall.Unix()-1 {
-			instant = max(instant, later+1)
-		}
+	last := wall.Add(length).Unix() - 1
+	instant := zone.Instant(last)
+	if again := last - zone.Offset(instant+86400); again+zone.Offset(again) == last {
+		instant = max(instant, again)
 	}
-	return time.Unix(instant, int64(wall.Nanosecond())), true
+	return time.Unix(zone.Instant(wall.Unix()), 0), time.Unix(instant+1, 0), true
 }
 
 var defaultTime = regexp.MustCompile(`^(\d{4})-(\d\d?)-(\d\d?)(?: (\d\d?):(\d\d?):(\d\d?)(?:\.\d{1,9})?)?$`)
 
 // parse returns a wall clock as though it were UTC.
-func (c *calendar) parse(text string) (wall time.Time, ok bool) {
+func (c *Calendar) parse(text string) (wall time.Time, ok bool) {
 	if c.formatter != nil {
 		m, ok := c.formatter.Parse([]byte(text))
 		return time.Unix(m.Seconds, 0).UTC(), ok && !m.NoDate
