@@ -10,7 +10,7 @@ PYTHON_FOLDERS := $(sort $(dir $(shell find . -name '*.py' -not -path '*/.*')))
 # each runs a command in every Go module.
 each = set -e; for module in $(MODULES); do (cd $$module && $(1)); done
 
-.PHONY: bench build dist test race lint lint-go lint-python interop tools
+.PHONY: soak bench build dist test race lint lint-go lint-python interop tools
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/ingestd ./cmd/ingestd
@@ -57,6 +57,12 @@ BENCH ?= .
 bench:
 	@interop/tools/install.sh kafka venv flink
 	go test -tags interop -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./loadtest/bench $(ARGS)
+
+# COMMITS sets the length of the soak, as in: make soak COMMITS=2000
+COMMITS ?= 20000
+soak:
+	@interop/tools/install.sh paimon
+	go test -tags interop -count 1 -timeout 3h -v ./loadtest/soak -commits $(COMMITS)
 
 tools:
 	@interop/tools/install.sh
