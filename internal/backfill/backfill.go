@@ -212,7 +212,11 @@ func (b *Backfill) explain(err error) error {
 	if change, ok := errors.AsType[*sources.ChangeError](err); ok && change.Change == sources.Gap {
 		return &engine.Stop{Pipeline: b.pipeline.Name(), Err: err, Advice: "Retention overtook the backfill. Run it again with a later --from."}
 	}
-	return b.pipeline.Explain(err)
+	err = b.pipeline.Explain(err)
+	if stop, ok := errors.AsType[*engine.Stop](err); ok && b.opts.Into != "" && len(stop.Commands) > 0 {
+		stop.Advice += fmt.Sprintf("\n  The command acts on the config's table, so first point its -c at a copy whose table.name is %s.", b.opts.Into)
+	}
+	return err
 }
 
 // Progress may be called at any time, from any goroutine.
