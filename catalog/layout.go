@@ -54,6 +54,9 @@ func checkLayoutKept(before, after table.Options) error {
 	if modifiable, _ := after.Bool("deletion-vectors.modifiable", false); !modifiable {
 		keys = append(keys, "deletion-vectors.enabled")
 	}
+	if strings.EqualFold(before["type"], "format-table") { // No manifest says what each of its files is.
+		keys = append(keys, "file.format")
+	}
 	if before.String("bucket", "-1") == "-1" || after.String("bucket", "-1") == "-1" {
 		keys = append(keys, "bucket")
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/pem"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -59,7 +60,7 @@ type scriptServer struct {
 func serve(ts *testscript.TestScript, _ bool, args []string) {
 	server := ts.Value(serverKey{}).(*scriptServer)
 	cmd := exec.Command("ingestd", append([]string{"catalog", "serve", "--listen", "127.0.0.1:0"}, args...)...)
-	cmd.Dir, cmd.Env = ts.MkAbs("."), append(server.env, "ORIGIN="+ts.Getenv("ORIGIN"), "CACHE="+ts.Getenv("CACHE"))
+	cmd.Dir, cmd.Env = ts.MkAbs("."), slices.Concat(server.env, []string{"ORIGIN=" + ts.Getenv("ORIGIN"), "CACHE=" + ts.Getenv("CACHE")})
 	log, err := os.Create(ts.MkAbs("server.log"))
 	ts.Check(err)
 	defer log.Close()

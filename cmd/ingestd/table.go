@@ -52,6 +52,11 @@ func (a *app) tableCommand() *cobra.Command {
 }
 
 func (a *app) listTables(ctx context.Context, databases []string, asJSON bool) error {
+	for _, name := range databases {
+		if err := table.CheckName("database", name); err != nil {
+			return usageError{err}
+		}
+	}
 	l, err := a.openLake(ctx)
 	if err == nil && len(databases) == 0 {
 		databases, err = l.Catalog.ListDatabases(ctx)

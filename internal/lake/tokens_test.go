@@ -2,13 +2,16 @@ package lake_test
 
 import (
 	"fmt"
+	"log/slog"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"ingestd/fileio"
+	"ingestd/internal/telemetry"
 	"ingestd/internal/testkit/enginetest"
 	"ingestd/internal/testkit/s3test"
 	"ingestd/internal/testkit/scantest"
@@ -55,11 +58,13 @@ func TestIngestionThroughTenRotationsIsExactAndLeaksNoCredential(t *testing.T) {
 	var mu sync.Mutex
 	var failures []string
 	p := newProject(t, server, "")
-	var err error
+	metrics, err := telemetry.Start(t.Context(), telemetry.Options{Logger: slog.New(slog.DiscardHandler), Scrape: true})
+	scantest.Check(t, err)
+	defer metrics.Close()
 	p.Store, err = fileio.New(t.Context(), fileio.Options{Observe: func(e fileio.Event) {
 		mu.Lock()
 		defer mu.Unlock()
-		if e.Err != nil {
+		if metrics.Storage(e); e.Err != nil {
 			failures = append(failures, fmt.Sprintf("%+v", e))
 		}
 	}})
@@ -87,6 +92,12 @@ func TestIngestionThroughTenRotationsIsExactAndLeaksNoCredential(t *testing.T) {
 	}
 
 	shown := map[string]string{"the log": p.Logs(), "an error": strings.Join(failures, "\n"), "the progress": fmt.Sprintf("%+v", daemon.Progress())}
+	metrics.Watch(func() telemetry.Process { return telemetry.Process{Pipelines: daemon.Progress()} })
+	page := httptest.NewRecorder()
+	metrics.Handler().ServeHTTP(page, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+	if shown["a metric"] = page.Body.String(); !strings.Contains(shown["a metric"], objects.URL) {
+		t.Errorf("the metrics do not name the endpoint:\n%s", page.Body)
+	}
 	table := p.Table("db.t")
 	shown["the table's options"] = fmt.Sprint(table.Options())
 	for file, err := range server.Options.Store.Walk(t.Context(), table.Location()) {
