@@ -76,6 +76,8 @@ func TestStatusPage(t *testing.T) {
 	browser := harness.Chromium(t)
 	// visit shows a page, and checks afterwards that it raised no error and loaded nothing from elsewhere.
 	visit := func(s *served, url string, look func()) {
+		browser.Call("Page.navigate", harness.Args{"url": "about:blank"}, nil)
+		browser.Await(`location.href == "about:blank"`)
 		browser.Requests, browser.Complaints = nil, nil
 		browser.Call("Page.navigate", harness.Args{"url": url}, nil)
 		look()

@@ -75,6 +75,7 @@ Exit codes: 0 success, 1 a failure at run time, 2 a wrong call or config, 3 an o
 		a.verifyCommand(),
 		a.versionCommand(),
 	)
+	a.addCompletions(root)
 	return root
 }
 

@@ -51,6 +51,13 @@ groups:
         annotations:
           summary: The upkeep of the table of {{ $labels.pipeline }} fails
           description: Rows still land, but small files or old snapshots pile up. The status page gives the cause.
+      - alert: IngestdMarkersFailing
+        expr: rate(ingestd_markers_failures_total[10m]) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Pipeline {{ $labels.pipeline }} cannot mark partitions done
+          description: Rows still land, but jobs that wait for a marker do not start. The status page gives the cause.
       - alert: IngestdReloadRefused
         expr: ingestd_reload_refused > 0
         for: 5m

@@ -24,6 +24,7 @@ tests:
       - {series: 'ingestd_storage_errors_total{endpoint="s3",operation="publish"}', values: 0+10x40}
       - {series: 'ingestd_storage_duration_seconds_count{endpoint="s3",operation="publish"}', values: 0+100x40}
       - {series: 'ingestd_upkeep_failing{pipeline="p"}', values: 1+0x40}
+      - {series: 'ingestd_markers_failures_total{pipeline="p"}', values: 0+1x40}
       - {series: ingestd_reload_refused, values: 1+0x40}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
@@ -37,3 +38,4 @@ tests:
           - {labels: '{alertname="IngestdStorageErrors"}', value: 1}
           - {labels: '{alertname="IngestdReloadRefused"}', value: 1}
           - {labels: '{alertname="IngestdUpkeepFailing"}', value: 1}
+          - {labels: '{alertname="IngestdMarkersFailing"}', value: 1}

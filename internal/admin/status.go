@@ -42,6 +42,7 @@ type pipelineStatus struct {
 	Bytes            int64             `json:"bytes"`
 	Retries          int64             `json:"retries"`
 	UpkeepError      string            `json:"upkeepError,omitempty"`
+	MarkerError      string            `json:"markerError,omitempty"`
 
 	History       series         `json:"history"`
 	Commits       []commit       `json:"commits"`
@@ -96,6 +97,9 @@ func (s *Server) describe(p *engine.Progress, now time.Time) pipelineStatus {
 	}
 	if p.Upkeep.Err != nil {
 		one.UpkeepError = clip(p.Upkeep.Err.Error())
+	}
+	if p.Markers.Err != nil {
+		one.MarkerError = clip(p.Markers.Err.Error())
 	}
 	if p.State == engine.Stopped && one.Advice == "" {
 		one.Advice = "Nothing is lost. Remove the cause."

@@ -9,9 +9,11 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/twmb/franz-go/pkg/kfake"
 
 	"ingestd/fileio"
 	"ingestd/fileio/fileiotest"
@@ -112,6 +114,30 @@ func TestACallThatHangsIsAStall(t *testing.T) {
 	release()
 	d.Await("/readyz", http.StatusOK)
 	p.AwaitRows("d.a", 3)
+}
+
+func TestASourceThatIsDownIsAStall(t *testing.T) {
+	t.Parallel()
+	kafka, nats := kafkatest.Start(t, kfake.GroupMinSessionTimeout(time.Millisecond)), natstest.Start(t)
+	kafka.CreateTopic("k", 1)
+	nats.CreateStream(jetstream.StreamConfig{Name: "S", Subjects: []string{"s"}})
+	kafka.Produce("k", 0, numbered(0, 1)...)
+	nats.Publish("s", numbered(0, 1)...)
+	// A stall must outlast several failed Readers, and the idle intervals of each.
+	p := enginetest.New(t, strings.Replace(listening, "300ms", "3s", 1)+
+		pipelineOf("k", fmt.Sprintf("kafka: {brokers: [%q], topics: [k], session-timeout: 1s}", kafka.Brokers[0]), "")+
+		pipelineOf("n", fmt.Sprintf("nats: {url: %q, stream: S, lease-ttl: 1s}", nats.URL), ""))
+	d := daemontest.Start(t, p)
+	p.AwaitRows("d.k", 1)
+	p.AwaitRows("d.n", 1)
+	kafka.Fake.Close()
+	nats.Stop()
+	d.Await("/readyz", http.StatusServiceUnavailable, "pipeline k: stalled", "pipeline n: stalled")
+	nats.Restart()
+	enginetest.Await(t, "the stream's pipeline to recover", func() bool {
+		_, body := d.Get("/readyz")
+		return !strings.Contains(body, "pipeline n")
+	})
 }
 
 func TestAPipelineThatCannotStartIsNeverReady(t *testing.T) {

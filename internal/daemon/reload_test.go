@@ -91,7 +91,10 @@ func TestReloadStartsAStoppedPipelineAgain(t *testing.T) {
 	// One is cured in its source, and the other in its config.
 	p.WriteFile("a/1.jsonl", numbered(0, 3)...)
 	p.Configure(listening + filePipeline("a", "") + filePipeline("b", "bad-records: {action: dead-letter}") + filePipeline("other", ""))
-	d.Hangup()
+	enginetest.Await(t, "a reload to find the pipeline ended", func() bool {
+		d.Hangup()
+		return progressOf(d, "a").State != engine.Stopped
+	})
 	p.AwaitRows("d.a", 3)
 	p.AwaitRows("d.b", 2)
 	d.Await("/readyz", http.StatusOK)

@@ -110,20 +110,26 @@ func readings() []reading {
 		all[len(all)-1].label = attribute.String("kind", what)
 	}
 
+	count("markers.written", "{marker}", "Done markers written, renewals too.", func(p progress) int64 { return p.Markers.Marked })
+	count("markers.failures", "{failure}", "Tries at writing done markers that failed.", func(p progress) int64 { return p.Markers.Failures })
+	count("late_rows", "{row}", "Rows that landed in a partition that was done.", func(p progress) int64 { return p.Markers.LateRows })
+	add(gauge, "markers.pending", "{partition}", "Partitions that are owed a done marker.", func(p progress) float64 { return float64(p.Markers.Pending) })
+	add(peak, "watermark.timestamp", "s", "Unix time of the watermark, or 0.", func(p progress) float64 { return unixSeconds(p.Markers.Watermark) })
+
 	add(gauge, "lag", "{offset}", "Offsets known to exist and not committed, in this instance's partitions.", whole(progress.Lag))
 	add(gauge, "source.partitions", "{partition}", "Source partitions that this instance reads.", func(p progress) float64 { return float64(len(p.Partitions)) })
 	add(gauge, "open_partitions", "{partition}", "Table partitions and buckets in the checkpoint being gathered.", func(p progress) float64 { return float64(p.OpenPartitions) })
 	add(peak, "freshness", "s", "Age of the oldest record that was read and is not committed.", func(p progress) float64 { return p.Freshness(time.Now()).Seconds() })
 	add(peak, "stalled", "s", "How long a commit has been overdue or failing.", func(p progress) float64 { return p.Stalled(time.Now()).Seconds() })
-	add(peak, "last_commit.timestamp", "s", "Unix time of this instance's last commit, or 0.", func(p progress) float64 {
-		return float64(max(p.LastCommit.UnixMilli(), 0)) / 1e3
-	})
+	add(peak, "last_commit.timestamp", "s", "Unix time of this instance's last commit, or 0.", func(p progress) float64 { return unixSeconds(p.LastCommit) })
 	for _, state := range []engine.State{engine.Starting, engine.Waiting, engine.Running, engine.Retrying, engine.Finished, engine.Stopped} {
 		add(gauge, "pipeline.state", "{pipeline}", "1 for the state that the pipeline is in.", func(p progress) float64 { return oneIf(p.State == state) })
 		all[len(all)-1].label = attribute.String("state", string(state))
 	}
 	return all
 }
+
+func unixSeconds(t time.Time) float64 { return float64(max(t.UnixMilli(), 0)) / 1e3 }
 
 func oneIf(condition bool) float64 {
 	if condition {

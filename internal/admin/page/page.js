@@ -90,6 +90,8 @@ function drawPipeline(card, p, now) {
   setList(part(".commands"), p.commands ?? [], (command) => element("pre", [command]));
   part(".upkeep").hidden = !p.upkeepError;
   setText(part(".upkeep pre"), p.upkeepError);
+  part(".markers").hidden = !p.markerError;
+  setText(part(".markers pre"), p.markerError);
 
   setText(part(".rows"), whole(p.committed.rows));
   setText(part(".bytes"), size(p.bytes));
