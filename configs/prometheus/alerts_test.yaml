@@ -2,6 +2,7 @@
 rule_files: [alerts.yaml]
 tests:
   - name: an idle pipeline raises nothing
+    interval: 1m
     input_series:
       - {series: 'up{job="ingestd"}', values: 1+0x40}
       - {series: 'ingestd_pipeline_state{pipeline="p",state="stopped"}', values: 0+0x40}
@@ -14,6 +15,7 @@ tests:
     promql_expr_test:
       - {expr: ALERTS, eval_time: 40m, exp_samples: []}
   - name: each trouble raises its alert
+    interval: 1m
     input_series:
       - {series: 'ingestd_pipeline_state{pipeline="p",state="stopped"}', values: 1+0x40}
       - {series: 'ingestd_stalled_seconds{pipeline="p"}', values: 0+60x40}
