@@ -33,6 +33,7 @@ type killer struct {
 	t           *testing.T
 	binary, dir string
 	seed        uint64
+	liveCommits atomic.Int64
 }
 
 func newKiller(t *testing.T) *killer {
@@ -72,6 +73,9 @@ func (k *killer) run(ctx context.Context, inCommit string, args ...string) (fini
 		}
 	}()
 	_ = cmd.Wait() // The exit code says enough.
+	if args[0] == "run" {
+		k.liveCommits.Add(int64(strings.Count(output.String(), "msg=committed")))
+	}
 	if code := cmd.ProcessState.ExitCode(); code > 0 {
 		k.t.Errorf("ingestd %v exited with %d:\n%s", args, code, &output)
 	}
@@ -245,9 +249,21 @@ func TestEachBackfillIsExactThoughItAndTheDaemonAreKilled(t *testing.T) {
 			t.Errorf("snapshot %d turned %+v into %+v", s.ID, before, after)
 		}
 	}
-	if t.Logf("%d records, %d overwrites", total, len(overwrites)); len(overwrites) == 0 {
+	if t.Logf("%d records, %d live commits, %d overwrites", total, k.liveCommits.Load(), len(overwrites)); len(overwrites) == 0 {
 		t.Error("there is no OVERWRITE snapshot")
 	}
+}
+
+func TestReplaceLeavesRowsThatJavaDeletedAlone(t *testing.T) {
+	dir := t.TempDir()
+	tb := ingestLines(t, dir, "columns: [{name: id, type: INT}], options: {deletion-vectors.enabled: true}", `{"id":1}`, `{"id":2}`)
+	harness.Java().DeleteRows(t, tb, harness.Condition{Column: "id", Op: "=", Value: "1"})
+	out, err := exec.CommandContext(t.Context(), harness.Binary(t), "backfill", "-c", filepath.Join(dir, "ingestd.yaml"), "--replace", "all", "--apply").CombinedOutput()
+	if err == nil || !strings.Contains(string(out), "deletion vector") {
+		t.Errorf("got %v:\n%s", err, out)
+	}
+	ingestLines(t, dir, "columns: [{name: id, type: INT}]", `{"id":3}`)
+	harness.Java().Read(t, tb, harness.Query{}).Expect(t, `{"id":2}`, `{"id":3}`)
 }
 
 func TestAnArchiveOfThousandsOfFilesIsExactThoughItsReadersAreKilled(t *testing.T) {

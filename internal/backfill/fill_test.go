@@ -216,14 +216,10 @@ func TestFillReadsAGapThatWasGivenUp(t *testing.T) {
 func (p *project) giveUp(gap checkpoint.Intervals) {
 	p.t.Helper()
 	pipeline, err := p.Engine().Named("p")
-	if err != nil {
-		p.t.Fatal(err)
-	}
+	p.check(err)
 	defer pipeline.Close()
 	committer, err := pipeline.OpenCommitter(p.t.Context(), 0)
-	if err != nil {
-		p.t.Fatal(err)
-	}
+	p.check(err)
 	head := p.Head("db.t", "p")
 	r := &commit.Resolution{Action: "accept-gap", BasedOn: head, State: head.State.Clone()}
 	r.State.Positions[0].Gaps, r.State.Positions[0].Generation = gap, 1

@@ -177,8 +177,9 @@ func (r *replacement) judge(v *view, old int64, result *Result) error {
 	if v.rows.snapshot != nil {
 		held = v.rows.snapshot.TotalRecordCount
 	}
-	// Records that an operator skipped are bad too, and the log only counts them.
-	if r.spoilt > totals.Skipped-r.read.Skipped {
+	// Of the records that an operator skipped, or whose dead letters are gone, there is only a count.
+	unlisted := totals.Skipped - r.read.Skipped + max(totals.DeadLetters-int64(len(r.letters)), 0)
+	if r.spoilt > unlisted {
 		refusals = append(refusals, refusal{
 			fmt.Sprintf("%d records that are not dead letters are now bad, and would be lost if they are rows of these partitions. The first: %s", r.spoilt, r.firstSpoilt),
 			"Fix the columns so that they pass, or build a new table with --into.",
@@ -191,7 +192,7 @@ func (r *replacement) judge(v *view, old int64, result *Result) error {
 			"Check --from, and name every partition that the fix moves rows to.",
 		})
 	}
-	if room := totals.Filtered + totals.Skipped - r.read.Skipped + max(totals.Rows-held, 0); again-old > room {
+	if room := totals.Filtered + unlisted + max(totals.Rows-held, 0); again-old > room {
 		refusals = append(refusals, refusal{
 			fmt.Sprintf("the table would hold %d more rows than there are records for, so the config moves rows here that other partitions still hold", again-old-room),
 			"Name those partitions too.",

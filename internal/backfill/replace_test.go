@@ -4,17 +4,23 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
+	"ingestd/checkpoint"
+	"ingestd/commit"
 	"ingestd/fileio"
 	"ingestd/internal/backfill"
+	"ingestd/internal/engine"
 	"ingestd/internal/testkit/enginetest"
+	"ingestd/sources"
 	"ingestd/table"
 )
 
@@ -35,9 +41,7 @@ func (p *project) storedFiles() (paths []string) {
 		}
 		return err
 	})
-	if err != nil {
-		p.t.Fatal(err)
-	}
+	p.check(err)
 	return paths
 }
 
@@ -66,9 +70,7 @@ func (w *pinWatcher) WriteFile(ctx context.Context, path string, data []byte) er
 func (p *project) finish(b *backfill.Backfill) *backfill.Result {
 	p.t.Helper()
 	result, err := b.Run(p.t.Context())
-	if err != nil {
-		p.t.Fatal(err)
-	}
+	p.check(err)
 	return result
 }
 
@@ -252,4 +254,26 @@ func TestReplaceComparesValuesByTheirType(t *testing.T) {
 	p.Configure(config(fixed))
 	p.run(replace("id=9..10/dt=2020-03-01"))
 	p.expect(rows(8, 9, "2020-03-01", wrong), rows(9, 11, "2020-03-01", fixed), rows(11, 12, "2020-03-01", wrong), rows(9, 10, "2020-03-02", wrong))
+}
+
+func TestOldFilesOfARewriteGetFreshNamesBeforeItIsDecided(t *testing.T) {
+	t.Parallel()
+	p := fileProject(t, events(0, 2, "a"))
+	p.use(fixed)
+	pipeline, err := p.Engine().Named("p")
+	p.check(err)
+	defer pipeline.Close()
+	_, err = pipeline.Start(t.Context(), false)
+	p.check(err)
+	head := p.Head("db.t", "p")
+	step, err := pipeline.Collect(t.Context(), &head.State, engine.Job{Ranges: func(at *checkpoint.Position, _ sources.Info) checkpoint.Intervals { return at.Covered }})
+	p.check(err)
+	w := step.Writes[1]
+	w.Files[0].Created, w.Overwrite = time.Now().Add(-23*time.Hour), [][]byte{w.Files[0].Partition}
+	old := filepath.Join(p.Table("db.t").Location(), w.Files[0].Path)
+	p.check(pipeline.Committer().Freshen(t.Context(), &w))
+	p.check(os.Remove(old)) // as an orphan cleaner would
+	_, err = pipeline.Committer().Commit(t.Context(), &commit.Step{BasedOn: &head.Record, Writes: []checkpoint.Write{w}})
+	p.check(err)
+	p.expect(rows(0, 2, "a", fixed))
 }

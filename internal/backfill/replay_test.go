@@ -2,6 +2,7 @@ package backfill_test
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -183,4 +184,15 @@ func TestReplayRefusesLettersThatWereWrittenForAnotherTable(t *testing.T) {
 	p.Configure(p.yaml("db.v2", fixed, old))
 	p.refused(replay, backfill.ErrUnsafe, "some may be rows already")
 	p.Expect("db.v2", rows(0, 2, "a", fixed)...)
+}
+
+func TestReplaceNeedsNoDeadLettersThatWereDropped(t *testing.T) {
+	t.Parallel()
+	p := fileProject(t, []string{event(0, "a"), curable(1, "a"), "{}x"}, deadLetters)
+	if err := os.RemoveAll(p.Table("db.t_dead_letters").Location()); err != nil {
+		t.Fatal(err)
+	}
+	p.use(fixed)
+	p.run(replace("dt=a"))
+	p.expect(rows(0, 2, "a", fixed))
 }

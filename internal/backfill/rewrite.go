@@ -212,7 +212,7 @@ func (b *Backfill) refuse(result *Result, reason, remedy string) error {
 		result.Warnings = append(result.Warnings, reason)
 		return nil
 	}
-	return fmt.Errorf("%w: %s.\nNothing was changed. %s If this is what you mean, add --accept-counts.", ErrUnsafe, reason, remedy) //nolint:staticcheck // sentences for an operator
+	return fmt.Errorf("%w: %s.\nNothing was changed. %s If this is what you mean, add --accept-counts", ErrUnsafe, reason, remedy)
 }
 
 // rebalance completes what a rewrite does to the log's totals: it reads no new record, so the rows

@@ -136,9 +136,7 @@ func (p *project) prepare(opts backfill.Options) (*backfill.Backfill, error) {
 func (p *project) mustPrepare(opts backfill.Options) *backfill.Backfill {
 	p.t.Helper()
 	b, err := p.prepare(opts)
-	if err != nil {
-		p.t.Fatal(err)
-	}
+	p.check(err)
 	return b
 }
 
@@ -155,9 +153,7 @@ func (p *project) try(opts backfill.Options) (*backfill.Result, error) {
 func (p *project) run(opts backfill.Options) *backfill.Result {
 	p.t.Helper()
 	result, err := p.try(opts)
-	if err != nil {
-		p.t.Fatal(err)
-	}
+	p.check(err)
 	return result
 }
 
@@ -179,14 +175,10 @@ func (p *project) refused(opts backfill.Options, kind error, says ...string) {
 func (p *project) verify() {
 	p.t.Helper()
 	pipeline, err := p.Engine().Named("p")
-	if err != nil {
-		p.t.Fatal(err)
-	}
+	p.check(err)
 	defer pipeline.Close()
 	report, err := audit.Verify(p.t.Context(), pipeline, audit.Options{})
-	if err != nil {
-		p.t.Fatal(err)
-	}
+	p.check(err)
 	for _, c := range report.Checks {
 		if c.Outcome == audit.Mismatch || c.Name == "rows" && c.Outcome != audit.OK {
 			p.t.Errorf("verify: %+v", c)
@@ -200,33 +192,34 @@ func replace(partitions ...string) backfill.Options { return backfill.Options{Re
 func (p *project) compact(name string) {
 	p.t.Helper()
 	ctx, l, t := p.t.Context(), p.Lake(), p.Table(name)
-	must := func(err error) {
-		p.t.Helper()
-		if err != nil {
-			p.t.Fatal(err)
-		}
-	}
 	parent, err := t.LatestSnapshot(ctx)
-	must(err)
+	p.check(err)
 	change := table.Change{Kind: table.Compact, User: "compactor"}
 	for e, err := range t.LiveEntries(ctx, parent) {
-		must(err)
+		p.check(err)
 		change.Deleted = append(change.Deleted, e.Clone())
 	}
 	target, err := writer.NewTarget(writer.TargetOptions{Table: t, Formats: l.Formats})
-	must(err)
+	p.check(err)
 	w, err := writer.New(ctx, writer.Options{Target: target, Budget: writer.NewBudget(1 << 30)})
-	must(err)
+	p.check(err)
 	for batch, err := range scan.ReadEntries(ctx, t, parent, change.Deleted, l.ScanOptions()) {
-		must(errors.Join(err, w.Write(batch)))
+		p.check(errors.Join(err, w.Write(batch)))
 	}
 	files, err := w.Close()
-	must(err)
+	p.check(err)
 	for _, f := range files {
 		e := t.NewEntry(table.WrittenFile{Partition: f.Partition, Name: path.Base(f.Path)})
 		e.File.Size, e.File.Rows = f.Size, f.Rows
 		change.Added = append(change.Added, e)
 	}
 	_, err = t.NewCommit(change).Attempt(ctx, parent)
-	must(err)
+	p.check(err)
+}
+
+func (p *project) check(err error) {
+	p.t.Helper()
+	if err != nil {
+		p.t.Fatal(err)
+	}
 }

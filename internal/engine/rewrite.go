@@ -163,7 +163,7 @@ func (r *Rewrite) Abort() { r.step.abort() }
 // Commit commits a step that is based on a record, and counts it in the Pipeline's progress.
 func (r *Rewrite) Commit(ctx context.Context, step *commit.Step) (*checkpoint.Entry, error) {
 	started := time.Now()
-	entry, err := r.pipeline.committer.Commit(ctx, step)
+	entry, err := r.pipeline.attempt(ctx, func(ctx context.Context) (*checkpoint.Entry, error) { return r.pipeline.committer.Commit(ctx, step) })
 	if err == nil {
 		r.pipeline.Committed(entry, time.Since(started))
 	}
