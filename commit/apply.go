@@ -117,7 +117,7 @@ func (c *Committer) apply(ctx context.Context, r *checkpoint.Record, a *applicat
 			return err
 		}
 		if t.IsFormatTable() {
-			err = c.publish(ctx, t, w, a)
+			err = c.publish(ctx, t, r, w, a)
 		} else {
 			err = c.applySnapshot(ctx, t, r, w, a)
 		}
@@ -175,7 +175,7 @@ func (c *Committer) tidy(ctx context.Context, e *checkpoint.Entry) {
 			continue
 		case err != nil:
 		case t.IsFormatTable():
-			err = t.Store().Delete(ctx, stagedPaths(t, e, known.Role)...)
+			err = t.Store().Delete(ctx, stagedPaths(t, e.Writes, known.Role)...)
 		default:
 			err = sweepPins(ctx, t, e.CommitUser(), e.Number)
 		}
@@ -185,9 +185,9 @@ func (c *Committer) tidy(ctx context.Context, e *checkpoint.Entry) {
 	}
 }
 
-func stagedPaths(t *table.Table, e *checkpoint.Entry, role checkpoint.Role) []string {
+func stagedPaths(t *table.Table, writes []checkpoint.Write, role checkpoint.Role) []string {
 	var paths []string
-	for _, w := range e.Writes {
+	for _, w := range writes {
 		for _, f := range w.Files {
 			if w.Role == role && f.Staged != "" {
 				paths = append(paths, fileio.Join(t.Location(), f.Staged))

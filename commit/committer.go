@@ -176,7 +176,7 @@ func (c *Committer) settledHead(ctx context.Context, patience time.Duration) (*c
 			waitingFor, since = head.ID, time.Now()
 		}
 		if time.Since(since) < patience && len(head.Writes) > 0 {
-			err = pause(ctx, 100*time.Millisecond)
+			err = retry.Pause(ctx, 100*time.Millisecond)
 		} else {
 			if len(head.Writes) > 0 {
 				c.opts.Logger.Info("finishing a checkpoint that was left unsettled", "checkpoint", head.Number, "writer", head.Writer)
@@ -186,20 +186,6 @@ func (c *Committer) settledHead(ctx context.Context, patience time.Duration) (*c
 		if err != nil {
 			return nil, err
 		}
-	}
-}
-
-// pause sleeps for up to limit.
-func pause(ctx context.Context, limit time.Duration) error {
-	var b [1]byte
-	_, _ = rand.Read(b[:])
-	timer := time.NewTimer(limit * time.Duration(int(b[0])+1) / 256)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"ingestd/checkpoint"
 	"ingestd/internal/base/phase"
+	"ingestd/internal/base/retry"
 	"ingestd/internal/base/rule"
 )
 
@@ -143,7 +144,7 @@ func (c *Committer) offer(ctx context.Context, p *proposal) (*checkpoint.Entry, 
 		} else {
 			c.unpin(ctx, sent)
 		}
-		return nil, pause(ctx, 50*time.Millisecond)
+		return nil, retry.Pause(ctx, 50*time.Millisecond)
 	}
 	if listing.Highest() > sent.Number && rule.On(ctx, rule.TrimmedNumbers) {
 		return c.settledByOther(ctx, sent)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"ingestd/fileio"
+	"ingestd/internal/base/retry"
 )
 
 const (
@@ -59,7 +60,7 @@ func (c *Committer) honourHold(ctx context.Context) {
 			_ = c.log.DeleteHold(ctx)
 			return
 		}
-		if pause(ctx, 200*time.Millisecond) != nil {
+		if retry.Pause(ctx, 200*time.Millisecond) != nil {
 			return
 		}
 	}

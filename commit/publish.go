@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path"
 	"strings"
 	"sync"
 
@@ -51,9 +52,12 @@ func (c *Committer) checkLocations(ctx context.Context, t *table.Table, w *check
 }
 
 // publish gives staged files their recorded names, then registers their partitions.
-func (c *Committer) publish(ctx context.Context, t *table.Table, w *checkpoint.Write, a *application) error {
+func (c *Committer) publish(ctx context.Context, t *table.Table, r *checkpoint.Record, w *checkpoint.Write, a *application) error {
 	if !a.published {
 		err := c.eachFile(ctx, w.Files, func(ctx context.Context, f *checkpoint.File) error { return publishFile(ctx, t, f) })
+		if errors.Is(err, fs.ErrNotExist) {
+			err = c.publishRebuilt(ctx, t, r, w, err)
+		}
 		if err != nil {
 			return err
 		}
@@ -82,8 +86,43 @@ func publishFile(ctx context.Context, t *table.Table, f *checkpoint.File) error 
 	if there, err := t.Store().Exists(ctx, final); there || err != nil {
 		return err
 	}
-	// Some of its fellows may be visible already, so the ranges cannot simply be read again.
-	return historyError(t.Identifier(), "the staged file %s was deleted before it was published", staged)
+	return fmt.Errorf("the staged file %s: %w", staged, fs.ErrNotExist)
+}
+
+// publishRebuilt reads a record's ranges again, after orphan removal took a staged file. Its fellows
+// may be visible already, and others may be doing the same, so a new file must take the recorded
+// name. It can only if it is its partition's one file, which then has the same rows.
+func (c *Committer) publishRebuilt(ctx context.Context, t *table.Table, r *checkpoint.Record, w *checkpoint.Write, cause error) error {
+	if err := c.checkUnsettled(ctx, r); err != nil {
+		return err
+	}
+	c.opts.Logger.Warn("a file of an unsettled checkpoint is gone; reading its ranges again", "checkpoint", r.Number, "cause", cause)
+	rebuilt, err := c.rebuild(ctx, r, w.Role, t, cause)
+	if err != nil {
+		return err
+	}
+	old, fresh := byFolder(w.Files), byFolder(rebuilt)
+	err = c.eachFile(ctx, w.Files, func(ctx context.Context, f *checkpoint.File) error {
+		err := publishFile(ctx, t, f)
+		if !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		twins := fresh[path.Dir(f.Path)]
+		if len(old[path.Dir(f.Path)]) > 1 || len(twins) != 1 || twins[0].Rows != f.Rows {
+			return historyError(t.Identifier(), "the staged file %s was deleted before it was published, and its rows cannot be told from those of other files", f.Staged)
+		}
+		return publishFile(ctx, t, &checkpoint.File{Staged: twins[0].Staged, Path: f.Path})
+	})
+	_ = t.Store().Delete(ctx, stagedPaths(t, []checkpoint.Write{{Role: w.Role, Files: rebuilt}}, w.Role)...) // else they are orphans
+	return err
+}
+
+func byFolder(files []checkpoint.File) map[string][]checkpoint.File {
+	folders := map[string][]checkpoint.File{}
+	for _, f := range files {
+		folders[path.Dir(f.Path)] = append(folders[path.Dir(f.Path)], f)
+	}
+	return folders
 }
 
 func addedBy(w *checkpoint.Write) []Added {

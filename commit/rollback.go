@@ -114,6 +114,9 @@ func (c *Committer) planUnsettled(ctx context.Context, r *Resolution, replay boo
 		return nil
 	}
 	r.Effects = append(r.Effects, fmt.Sprintf("checkpoint %d, which was not settled, is abandoned", head.Number))
+	if head.Kind == checkpoint.KindRewrite && inTable[checkpoint.RoleDeadLetters] {
+		r.Effects = append(r.Effects, fmt.Sprintf("the %d dead letters that it turned into rows are in neither table; backfill --replace can read them from the source", -head.Counts.DeadLetters))
+	}
 	r.State.Totals = r.State.Totals.Minus(head.Counts)
 	for _, claim := range head.Claims {
 		p := r.State.Position(claim.Partition())

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"ingestd/checkpoint"
+	"ingestd/internal/base/retry"
 	"ingestd/internal/base/rule"
 	"ingestd/table"
 )
@@ -55,7 +56,7 @@ func (c *Committer) applySnapshot(ctx context.Context, t *table.Table, r *checkp
 		}
 		switch {
 		case errors.Is(err, table.ErrConflict), errors.Is(err, table.ErrFilesChanged) && round < 10:
-			if err := pause(ctx, time.Duration(min(round+1, 20))*10*time.Millisecond); err != nil {
+			if err := retry.Pause(ctx, time.Duration(min(round+1, 20))*10*time.Millisecond); err != nil {
 				return err
 			}
 		case err != nil:

@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"math/rand/v2"
 	"time"
 
 	"github.com/google/uuid"
@@ -80,7 +79,7 @@ func commitChange(ctx context.Context, t *table.Table, change table.Change, basi
 		if !errors.Is(err, table.ErrConflict) || errors.Is(err, table.ErrOutcomeUnknown) || attempt == maxAttempts {
 			return s, err
 		}
-		if err := sleep(ctx, rand.N(time.Duration(attempt)*time.Millisecond)); err != nil {
+		if err := retry.Pause(ctx, time.Duration(attempt)*time.Millisecond); err != nil {
 			return nil, err
 		}
 	}
@@ -91,13 +90,4 @@ func tidy(ctx context.Context, clean func(context.Context)) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
 	clean(ctx)
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

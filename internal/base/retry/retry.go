@@ -3,6 +3,7 @@ package retry
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"time"
@@ -83,5 +84,19 @@ func (w *Waiter) Wait(ctx context.Context, cause error) error {
 		return nil
 	case <-ctx.Done():
 		return cause
+	}
+}
+
+// Pause sleeps for a random time up to limit. Its source is one that a test can seed.
+func Pause(ctx context.Context, limit time.Duration) error {
+	var b [1]byte
+	_, _ = rand.Read(b[:])
+	timer := time.NewTimer(limit * time.Duration(int(b[0])+1) / 256)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
 	}
 }
