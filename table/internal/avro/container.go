@@ -93,7 +93,7 @@ func (in *input) header() (schema *node, codec, marker string) {
 		}
 	}
 	if marker = string(in.take(syncBytes)); in.err == nil {
-		schema, in.err = parseSchema(text)
+		schema, in.err = parseKnownSchema(text)
 	}
 	return schema, codec, marker
 }

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
+	"sync/atomic"
 )
 
 // ErrCorrupt marks every error that is the fault of a file's content.
@@ -30,6 +32,25 @@ type node struct {
 }
 
 type schemaParser map[string]*node
+
+// A table's many manifests have few schemas, and parsing one costs more than reading a small manifest.
+var (
+	knownSchemas sync.Map // by their text; the nodes never change
+	knownBytes   atomic.Int64
+)
+
+const maxKnownBytes = 256 << 10
+
+func parseKnownSchema(text []byte) (*node, error) {
+	if n, ok := knownSchemas.Load(string(text)); ok {
+		return n.(*node), nil
+	}
+	n, err := parseSchema(text)
+	if err == nil && knownBytes.Add(int64(len(text))) <= maxKnownBytes {
+		knownSchemas.Store(string(text), n)
+	}
+	return n, err
+}
 
 func parseSchema(text []byte) (*node, error) {
 	var source any
