@@ -25,6 +25,12 @@ func (w *world) judgeStop(name string, err error, changesAtStart int) error {
 		return nil
 	case errors.Is(err, commit.ErrHistory) && w.everRolledBack:
 		reason, w.wantsHelp = "rollback", true
+	case errors.Is(err, commit.ErrHistory) && (w.replaces || w.replays) && w.counts["orphan deleted"] > 0:
+		reason, w.wantsHelp = "a rewrite's files were cleaned", true
+	case errors.Is(err, commit.ErrMovedOn), strings.Contains(err.Error(), "whether the rewrite was committed"):
+		reason = "rewrite overtaken"
+	case name == "upkeep" && (errors.Is(err, fs.ErrNotExist) || strings.Contains(err.Error(), "too old to commit")):
+		reason = "upkeep overtaken"
 	case errors.Is(err, commit.ErrLogLost) && w.counts[string(losesLog)] > 0:
 		reason, w.wantsHelp = "lost log", true
 	case isStray && w.lastDrop > 0:
@@ -94,6 +100,9 @@ func (w *world) judge() error {
 		w.decode(&want, checkpoint.Claim{Place: at.Place, Ranges: due})
 		w.decode(&all, checkpoint.Claim{Place: at.Place, Ranges: checkpoint.Between(0, end)})
 	}
+	if err := w.allowForReplays(&want); err != nil {
+		return err
+	}
 	if err := w.judgeTable(rowsID, head, want.rows, want.rows); err != nil {
 		return err
 	}
@@ -114,6 +123,22 @@ func (w *world) judge() error {
 		return fmt.Errorf("the log's totals are %+v, and the source's %+v", head.State.Totals, want.counts)
 	}
 	return w.verify()
+}
+
+// allowForReplays expects as a row each bad record that is no longer a dead letter.
+func (w *world) allowForReplays(want *decoded) error {
+	if !w.replays {
+		return nil
+	}
+	left, err := w.readLetters()
+	want.letters = slices.DeleteFunc(want.letters, func(id int64) bool {
+		if slices.Contains(left, id) {
+			return false
+		}
+		want.rows, want.counts = append(want.rows, id), want.counts.Plus(checkpoint.Totals{Rows: 1, DeadLetters: -1})
+		return true
+	})
+	return err
 }
 
 // judgeTable checks that a table holds each id of least, none twice, and none of ours outside most.

@@ -194,6 +194,9 @@ func (w *world) expire(p *process, t *table.Table, latest *table.Snapshot) (bool
 	}
 	p.sleep(p.upTo(300 * time.Millisecond))
 	kept, err := w.filesOf(t, keepFrom)
+	if errors.Is(err, fs.ErrNotExist) { // It has expired meanwhile, or had before it was pinned.
+		return false, nil
+	}
 	if err != nil {
 		return false, err
 	}

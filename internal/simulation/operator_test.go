@@ -28,7 +28,10 @@ func (w *world) head() *checkpoint.Entry {
 
 // mayRewriteHistory is false while a snapshot file is on its way to storage. That is an edge of the
 // guarantee: unlike a catalog server, storage cannot refuse the child of a parent that has just gone.
-func (w *world) mayRewriteHistory() bool { return w.snapshotsInFlight == 0 && w.changes < 3 }
+// Nor can it keep an expiry that is under way from deleting an id that is in use again.
+func (w *world) mayRewriteHistory() bool {
+	return w.snapshotsInFlight == 0 && w.upkeeping == 0 && (!w.upkeep || w.late == 0) && w.changes < 3
+}
 
 func (w *world) rollBack(p *process, t *table.Table, latest *table.Snapshot) (bool, error) {
 	ids, err := t.SnapshotIDs(w.ctx)
@@ -126,6 +129,9 @@ func (w *world) operate(rng *rand.Rand) {
 	switch {
 	case err == nil:
 		w.count(plan.Action)
+		if slices.ContainsFunc(plan.Effects, func(effect string) bool { return strings.Contains(effect, "in neither table") }) {
+			w.ending, w.stoppedForGood = true, true
+		}
 		w.rolledBack, w.logLost = false, false
 	case errors.Is(err, commit.ErrNothingToResolve), errors.Is(err, table.ErrNotFound), errors.Is(err, checkpoint.ErrNoLog):
 		w.logf("operator: %v", err)

@@ -100,7 +100,7 @@ func (p *process) call(op, target string, decides bool) fate {
 		p.committing = false
 	}
 	wait := p.upTo(10 * time.Millisecond)
-	if p.chance(w.pauses*weight) && !w.healed {
+	if (p.chance(w.pauses*weight) || decides && p.chance(w.slowWrites) && !strings.Contains(target, ".probe.")) && !w.healed {
 		wait = p.upTo(w.longestPause)
 		w.count("pause")
 	}

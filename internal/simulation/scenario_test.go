@@ -4,6 +4,7 @@ package simulation
 
 import (
 	"math/rand/v2"
+	"slices"
 	"time"
 )
 
@@ -23,10 +24,13 @@ type scenario struct {
 
 	// The chances of each call.
 	failures, crashes, pauses float64
+	slowWrites                float64 // the chance of a pause at a call that decides something
 	longestPause              time.Duration
 
-	backfills, renamed bool
-	events             []event // each is as likely as it is frequent here
+	// Who runs beside the daemons.
+	backfills, replaces, replays, upkeep, renamed bool
+
+	events []event // each is as likely as it is frequent here
 }
 
 // event is something that another engine or an operator does.
@@ -51,11 +55,12 @@ func newScenario(seed uint64) scenario {
 	rng := rand.New(rand.NewPCG(seed, 0))
 	oneIn := func(n int) bool { return rng.IntN(n) == 0 }
 	s := scenario{
-		seed: seed, rest: oneIn(3), deadLetters: oneIn(2), unconditional: oneIn(50),
+		seed: seed, rest: oneIn(4), deadLetters: oneIn(2), unconditional: oneIn(50),
 		instances: pick(rng, 1, 2, 3, 3), keep: pick(rng, 2, 2, 4, 100), start: pick[int64](rng, 0, 0, 5),
-		retryFor: pick(rng, 0, 2*time.Second, 5*time.Minute), rounds: 16,
+		retryFor: pick(rng, 0, 2*time.Second, 5*time.Minute), rounds: 13,
 		failures: pick(rng, 0, 0.002, 0.01), crashes: pick(rng, 0, 0.0005, 0.003), pauses: pick(rng, 0, 0.002, 0.006),
 		longestPause: pick(rng, time.Second, 6*time.Second, 15*time.Second),
+		slowWrites:   pick(rng, 0, 0, 0, 0.2),
 		backfills:    oneIn(3), renamed: oneIn(8),
 	}
 	s.formatTable = s.rest && oneIn(2)
@@ -69,5 +74,8 @@ func newScenario(seed uint64) scenario {
 			s.events = append(s.events, e)
 		}
 	}
+	s.replaces, s.upkeep = oneIn(4) && !s.formatTable, oneIn(3) && !s.unconditional
+	// A replay that is rolled back is not repeated, and the operator is told so.
+	s.replays = oneIn(2) && s.deadLetters && !slices.Contains(s.events, rollsBack)
 	return s
 }

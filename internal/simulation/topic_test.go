@@ -75,8 +75,9 @@ func (w *world) decode(d *decoded, claim checkpoint.Claim) (records int64) {
 // schemaOf compresses nothing, since compressors keep channels, which cannot pass between histories.
 func (w *world) schemaOf(id table.Identifier) *table.Schema {
 	s := &table.Schema{
-		Fields:  table.Fields{{Name: "id", Type: record.Type{Kind: record.BigInt}}, {Name: "day", Type: record.Type{Kind: record.BigInt}}},
-		Options: table.Options{"file.compression": "none", "manifest.compression": "none", "manifest.merge-min-count": "5"},
+		Fields: table.Fields{{Name: "id", Type: record.Type{Kind: record.BigInt}}, {Name: "day", Type: record.Type{Kind: record.BigInt}}},
+		Options: table.Options{"file.compression": "none", "manifest.compression": "none", "manifest.merge-min-count": "5",
+			"snapshot.num-retained.min": "1", "snapshot.num-retained.max": "1"},
 	}
 	if id == rowsID {
 		s.PartitionKeys = []string{"day"}

@@ -60,6 +60,7 @@ type world struct {
 	processes []*process
 	spawned   int64
 	late      int // requests that have timed out and not yet landed
+	upkeeping int // jobs under way
 	// snapshotsInFlight are between their writer's last check and storage. See world.fence.
 	snapshotsInFlight      int
 	frozenUntil, downUntil time.Time
@@ -140,6 +141,9 @@ func (w *world) run() {
 	w.healed = true
 	director.sleep(time.Second)
 	w.catchUp()
+	if w.upkeep && w.err == nil && !w.stoppedForGood {
+		w.runOnce("last upkeep", keepUp)
+	}
 	if w.err == nil && !w.stoppedForGood {
 		w.fail(w.judge())
 	}
@@ -151,6 +155,16 @@ func (w *world) startActors() {
 	}
 	if w.backfills {
 		w.repeat("backfill", 8*time.Second, backfill)
+	}
+	if w.replaces {
+		w.repeat("replace", 8*time.Second, replace)
+	}
+	if w.replays {
+		w.repeat("replay", 8*time.Second, replay)
+	}
+	if w.upkeep {
+		w.repeat("upkeep", 4*time.Second, keepUp)
+		w.repeat("upkeep", 8*time.Second, keepUp)
 	}
 	if w.renamed {
 		w.repeat("renamed", 8*time.Second, runRenamed)
