@@ -10,7 +10,7 @@ PYTHON_FOLDERS := $(sort $(dir $(shell find . -name '*.py' -not -path '*/.*')))
 # each runs a command in every Go module.
 each = set -e; for module in $(MODULES); do (cd $$module && $(1)); done
 
-.PHONY: soak bench build dist test race lint lint-go lint-python interop tools
+.PHONY: soak bench build crash dist test race lint lint-go lint-python interop tools
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/ingestd ./cmd/ingestd
@@ -66,3 +66,7 @@ soak:
 
 tools:
 	@interop/tools/install.sh
+
+crash:
+	@interop/tools/install.sh paimon kafka minio
+	go test -tags interop -count 1 -timeout 2h ./interop -v -run KilledAndStopped -kills 500 -backlog 50000 $(ARGS)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"ingestd/fileio"
+	"ingestd/internal/base/retry"
 	"ingestd/table"
 )
 
@@ -108,7 +109,7 @@ func (e *expirer) prepare(ctx context.Context) (err error) {
 func (e *expirer) planConsumers(ctx context.Context) (floor int64, holder string, _ error) {
 	consumers, err := e.table.Consumers(ctx)
 	// Java rewrites a consumer in place, so one may be caught half written.
-	for try := 0; try < 5 && errors.Is(err, table.ErrCorrupt) && sleep(ctx, 20*time.Millisecond) == nil; try++ {
+	for try := 0; try < 5 && errors.Is(err, table.ErrCorrupt) && retry.Pause(ctx, 40*time.Millisecond) == nil; try++ {
 		consumers, err = e.table.Consumers(ctx)
 	}
 	if err != nil {
