@@ -41,13 +41,13 @@ func acceptNewSource(r *commit.Resolution, changes []*sources.ChangeError, infos
 	for _, change := range changes {
 		at := r.State.Position(change.Partition)
 		info, _ := infoOf(infos, change.Partition)
-		switch {
-		case change.Change == sources.Recreated:
+		switch change.Change {
+		case sources.Recreated:
 			r.Effects = append(r.Effects, fmt.Sprintf("%s: the new one is read from offset %d, and all that the old one held from offset %d on is given up (%s)",
 				change.Partition, info.Held.From, at.Next(), change.Detail))
 			startAfresh(at, info)
 			forgetRemoved(r, info, infos)
-		case change.Change == sources.Rewritten:
+		case sources.Rewritten:
 			r.Effects = append(r.Effects, fmt.Sprintf("%s: offsets %s are read again; their earlier rows stay, so a record that is still there lands twice (%s)",
 				change.Partition, change.Range, change.Detail))
 			cutBack(at, change.Range.From, info)

@@ -130,11 +130,12 @@ func (v *verifier) readLog(ctx context.Context, f *finding, t *table.Table) erro
 		return err
 	}
 	for e, err := range v.log.History(ctx, head) {
-		if errors.Is(err, checkpoint.ErrCorrupt) {
+		switch {
+		case errors.Is(err, checkpoint.ErrCorrupt):
 			f.fail("%v", err)
-		} else if err != nil {
+		case err != nil:
 			return err
-		} else {
+		default:
 			v.history = append(v.history, e)
 		}
 	}

@@ -53,11 +53,15 @@ func TestEachCheckFindsItsDamageAndOnlyThat(t *testing.T) {
 			[]string{"counts: mismatch: does not account for each record"},
 		},
 		"an overlap": {
-			func(p *project) { p.forge(func(r *checkpoint.Record) { r.Claims[0].Ranges = checkpoint.Between(5, 12) }) },
+			func(p *project) {
+				p.forge(func(r *checkpoint.Record) { r.Claims[0].Ranges = checkpoint.Between(5, 12) })
+			},
 			[]string{"intervals: mismatch: [[5, 6)] a second time"},
 		},
 		"offsets passed over": {
-			func(p *project) { p.forge(func(r *checkpoint.Record) { r.Claims[0].Ranges = checkpoint.Between(7, 12) }) },
+			func(p *project) {
+				p.forge(func(r *checkpoint.Record) { r.Claims[0].Ranges = checkpoint.Between(7, 12) })
+			},
 			[]string{"intervals: mismatch: but the ranges read are [[0, 6) [7, 12)]"},
 		},
 		"a gap that nobody decided": {
