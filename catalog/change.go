@@ -2,6 +2,8 @@ package catalog
 
 import (
 	"encoding/json"
+	"slices"
+	"strings"
 
 	"ingestd/record"
 	"ingestd/table"
@@ -42,6 +44,10 @@ type Change struct {
 	NewNullability  *bool           `json:"newNullability,omitempty"`
 	NewComment      *string         `json:"newComment,omitempty"`
 	NewDefault      *string         `json:"newDefaultValue,omitempty"`
+
+	// IgnoreCase makes ActionAddColumn take a column in another letter case for the same one. A REST
+	// catalog is not told, so there only EnsureChanges checks it.
+	IgnoreCase bool `json:"-"`
 }
 
 // Move places a column.
@@ -74,10 +80,24 @@ func RemoveOption(key string) Change { return Change{Action: ActionRemoveOption,
 func (c Change) satisfied(s *table.Schema) bool {
 	t, err := typeAt(s.Fields, c.Path)
 	if err != nil {
-		return false
+		return c.hasTwin(s)
 	}
 	return c.Action == ActionAddColumn ||
 		c.Action == ActionUpdateType && c.KeepNullability && c.NewType != nil && Widens(&c.NewType.Type, t)
+}
+
+func (c Change) hasTwin(s *table.Schema) bool {
+	if !c.IgnoreCase || c.Action != ActionAddColumn || len(c.Path) == 0 {
+		return false
+	}
+	parent, name := &record.Type{Fields: s.Fields}, c.Path[len(c.Path)-1]
+	if len(c.Path) > 1 {
+		var err error
+		if parent, err = typeAt(s.Fields, c.Path[:len(c.Path)-1]); err != nil {
+			return false
+		}
+	}
+	return slices.ContainsFunc(parent.Fields, func(f record.Field) bool { return strings.EqualFold(f.Name, name) })
 }
 
 func sameSchema(a, b *table.Schema) bool {
