@@ -2,6 +2,7 @@ package decode
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -19,7 +20,7 @@ func (inf *inferrer) advise() {
 			continue
 		}
 		hint := func(unit, format string, args ...any) {
-			inf.Hints = append(inf.Hints, Hint{name, fmt.Sprintf(format, args...), unit})
+			inf.Hints = append(inf.Hints, Hint{Column: name, Text: fmt.Sprintf(format, args...), Unit: unit})
 		}
 		if s.empty() {
 			hint("", "it was only null or empty, so it has no column yet")
@@ -31,12 +32,34 @@ func (inf *inferrer) advise() {
 		if len(names) > 1 {
 			hint("", "it takes the fields %q; if they differ in meaning, give each a column with from", names)
 		}
+		if text := doubtAbout(s); text != "" {
+			inf.Hints = append(inf.Hints, Hint{Column: name, Text: text, Doubt: true})
+		}
 		if unit := likelyUnit(name, s); unit != "" {
 			hint(unit, "if it is a time, use type: %s and unit: %s", instantType(), unit)
 			units[name] = unit
 		}
 	}
 	inf.suggestPartition(units)
+}
+
+var (
+	datelike   = regexp.MustCompile(`^(\d\d?[./-]\d\d?[./-]\d{4}|\d{4}[./]\d\d?[./]\d\d?|\d\d?[ /-][A-Z][a-z]{2,8}[ /-]\d{4})\b`)
+	amountlike = regexp.MustCompile(`^(-?[$€£¥] ?[\d.,]+|-?[\d.,]+ ?[$€£¥%])$`)
+)
+
+// doubtAbout says why a column of text may not be what was meant, or nothing. It quotes no value.
+func doubtAbout(s *shape) string {
+	switch {
+	case s.mixed:
+		return "it is text, since its values are of several types; with a type listed, those that do not fit are bad records"
+	case datelike.MatchString(s.example):
+		return "it is text; if it is a date or a time, list it with a format, such as dd/MM/yyyy"
+	case amountlike.MatchString(s.example):
+		return "it is text, since its numbers carry a unit"
+	default:
+		return ""
+	}
 }
 
 // likelyUnit returns a unit if both the name and the numbers suggest a time in this century.

@@ -39,6 +39,14 @@ func newDecimalMarks(p *sources.Preamble, configured byte) decimalMarks {
 			m.columns[i], commas = ',', true
 		}
 	}
+	// Where the other columns and the file's separator point the same way, that decides.
+	for i, mark := range m.columns {
+		if semicolons := p.Separator == ';'; mark == 0 && points && !commas && !semicolons {
+			m.columns[i] = '.'
+		} else if mark == 0 && commas && !points && semicolons {
+			m.columns[i] = ','
+		}
+	}
 	m.doubtful = !points && (commas || p.Separator == ';') || commas && p.Separator != ','
 	return m
 }

@@ -56,6 +56,13 @@ func TestCSVNumbersAreReadOrRefusedWithTheSetting(t *testing.T) {
 	}
 }
 
+func TestOtherColumnsAndTheSeparatorSettleANumber(t *testing.T) {
+	opts := decode.Options{Format: "csv", Fields: fields(t, "n DOUBLE")}
+	for separator, want := range map[string]string{";": `{"n":1200}`, "\t": "bad n: decimal-separator"} {
+		compare(t, []string{want}, outcomes(run(t, opts, csvFile(separator, "price"+separator+"n", "9,5"+separator+"1.200"), 0), 0))
+	}
+}
+
 func TestCSVTypesAreInferred(t *testing.T) {
 	in := csvFile(";", "id;zip;price;ok;day;ip;phone;none", "1;007;1,5;TRUE;2026-03-01;192.168.100.200;555 123 456;", "2;100;2;false;;;;")
 	compare(t, []string{"id BIGINT, zip STRING, price DOUBLE, ok BOOLEAN, day DATE, ip STRING, phone STRING"},

@@ -17,6 +17,16 @@ import (
 // waits for more records.
 var ErrNoValues = errors.New("no record has a value to infer a type from")
 
+// UnreadError comes with ErrNoValues when the sample had records that could not be read.
+type UnreadError struct {
+	Count int
+	First error
+}
+
+func (e *UnreadError) Error() string {
+	return fmt.Sprintf("%d of the sampled records cannot be read; the first is %v", e.Count, e.First)
+}
+
 // Inference is a table's columns, as a sample suggests them.
 type Inference struct {
 	// Fields are those given, each now with a type, and then the new ones, which have ID -1.
@@ -35,6 +45,7 @@ type Hint struct {
 	Column string
 	Text   string
 	Unit   string // if not empty, the column looks like a time counted in this unit
+	Doubt  bool   // the column is text, and was hardly meant to be
 }
 
 // Infer works out types from a sample. It gives one to each of opts.Fields whose Type.Kind is 0,
@@ -140,7 +151,7 @@ func (inf *inferrer) settle() error {
 
 func (inf *inferrer) noValues() error {
 	if len(inf.Bad) > 0 {
-		return fmt.Errorf("%w (%d could not be read; the first is %w)", ErrNoValues, len(inf.Bad), inf.Bad[0])
+		return fmt.Errorf("%w: %w", ErrNoValues, &UnreadError{len(inf.Bad), inf.Bad[0]})
 	}
 	return ErrNoValues
 }

@@ -59,7 +59,7 @@ func textShape(text []byte) shape {
 	case len(text) == 0:
 		return shape{}
 	case !ok || m.NoDate:
-		return shape{typ: stringType()}
+		return shape{typ: stringType(), example: string(text[:min(len(text), 40)])}
 	case len(text) == len("2006-01-02"):
 		return shape{typ: record.Type{Kind: record.Date}}
 	case m.Zoned:

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/bufbuild/protocompile"
+	"golang.org/x/text/encoding/unicode"
 	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
@@ -92,6 +93,17 @@ func TestCommonProtobufTypesNeedNoFile(t *testing.T) {
 		embedded(1, "\x08\xea\x0f\x10\x02\x18\x1e"), "bad day: not a whole and valid google.type.Date",
 		embedded(3, "\x18\xff\xff\xff\x7f"), "bad price: too long",
 	)
+}
+
+func TestASchemaFileMayBeSavedAnyWay(t *testing.T) {
+	const schema = "// für\nsyntax = \"proto3\";\nmessage M { int32 n = 1; }"
+	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(schema)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, text := range []string{wide, "\uFEFF" + schema, strings.ReplaceAll(schema, "\n", "\r"), strings.ReplaceAll(schema, "ü", "\xfc")} {
+		expect(t, local(t, "protobuf", text, ""), "\x08\x07", `{"n":7}`)
+	}
 }
 
 func TestProto2HasPresenceAndGroups(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -91,13 +92,13 @@ func NewSchemas(opts SchemaOptions) (*Schemas, error) {
 
 func (s *Schemas) protobuf() bool { return s.opts.Format == "protobuf" }
 
-// readSchemaFile takes UTF-8, or UTF-16 with a byte-order mark.
+// readSchemaFile takes UTF-8, or UTF-16 with a byte-order mark, and any line breaks.
 func readSchemaFile(path string) (string, error) {
 	raw, err := os.ReadFile(path)
 	if err == nil {
 		raw, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
 	}
-	return string(raw), err
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(raw)), err
 }
 
 // findImport looks in some folders, and never above them, since a registry may have given the name.

@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"cmp"
 	"strings"
 
 	"ingestd/internal/base/value"
@@ -20,7 +21,9 @@ type shape struct {
 	names  []string // a Row's fields, as first spelt and in that order
 	fields map[string]*shape
 
-	declared bool // a schema names the fields, so they are not data
+	declared bool   // a schema names the fields, so they are not data
+	mixed    bool   // it is text since its values were of several types
+	example  string // of text
 
 	low, high float64 // of numbers
 	inexact   bool    // there was an integer that a DOUBLE cannot hold
@@ -63,8 +66,9 @@ func (s *shape) merge(other *shape, toText bool) {
 		if t, ok := s.common(&other.typ); ok {
 			s.typ = t
 		} else if toText {
-			*s = shape{typ: stringType()}
+			*s = shape{typ: stringType(), mixed: true, example: s.example}
 		}
+		s.mixed, s.example = s.mixed || other.mixed, cmp.Or(s.example, other.example)
 		return
 	}
 	s.declared = s.declared || other.declared

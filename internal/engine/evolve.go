@@ -27,7 +27,7 @@ func (p *Pipeline) evolve(ctx context.Context, from *shape, wanted []record.Fiel
 	var described []string
 	for i, c := range changes {
 		if c.Action == catalog.ActionAddColumn {
-			changes[i].Comment = &cause
+			changes[i].Comment, changes[i].IgnoreCase = &cause, true
 			described = append(described, fmt.Sprintf("add %s %s", strings.Join(c.Path, "."), c.Type))
 		} else {
 			described = append(described, fmt.Sprintf("widen %s to %s", strings.Join(c.Path, "."), c.NewType))

@@ -169,9 +169,9 @@ func (p *Pipeline) Start(ctx context.Context, wait bool) ([]sources.Info, error)
 	return infos, nil
 }
 
-// notRetried marks the mistakes in a config as permanent.
+// notRetried marks the mistakes in a config, and a source with nothing to infer from, as permanent.
 func notRetried(err error) error {
-	if errors.As(err, new(*config.Error)) {
+	if errors.As(err, new(*config.Error)) || errors.Is(err, ErrNoRecords) {
 		return retry.Permanent(err)
 	}
 	return err

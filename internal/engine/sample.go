@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"time"
 
 	"ingestd/checkpoint"
 	"ingestd/internal/decode"
@@ -102,31 +101,6 @@ func (p *Pipeline) Infer(ctx context.Context, sample []*sources.Batch) (*decode.
 		err = errors.Join(ErrNoRecords, err)
 	}
 	return inference, p.blame(err)
-}
-
-// newTableFields returns the columns of a table that is yet to be created.
-func (p *Pipeline) newTableFields(ctx context.Context, wait bool) ([]record.Field, error) {
-	if !p.needsSample(ctx) {
-		inference, err := p.Infer(ctx, nil)
-		return fieldsOf(inference), err
-	}
-	for waited := false; ; waited = true {
-		sample, err := p.Sample(ctx, SampleSize)
-		if err != nil && !p.awaitsFiles(err, wait) {
-			return nil, err
-		}
-		inference, err := p.Infer(ctx, sample)
-		if !wait || !errors.Is(err, ErrNoRecords) {
-			return fieldsOf(inference), err
-		}
-		if !waited {
-			p.logger.Info("waiting for a record to take the table's columns from", "table", p.table.String())
-		}
-		p.progress.awaitRecords(time.Second)
-		if err := sleep(ctx, time.Second); err != nil {
-			return nil, err
-		}
-	}
 }
 
 func fieldsOf(inference *decode.Inference) []record.Field {

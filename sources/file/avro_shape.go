@@ -2,9 +2,8 @@ package file
 
 import (
 	"encoding/binary"
-	"math"
 
-	"github.com/hamba/avro/v2"
+	"ingestd/internal/base/idl"
 )
 
 // maxAvroDepth stops a recursive schema from exhausting the stack.
@@ -29,43 +28,37 @@ type avroShape struct {
 }
 
 func parseAvroShape(text string) (*avroShape, error) {
-	schema, err := avro.ParseWithCache(text, "", &avro.SchemaCache{})
+	t, err := idl.ParseAvro(text)
 	if err != nil {
 		return nil, err
 	}
-	return shapeOf(schema, map[string]*avroShape{}), nil
+	return shapeOf(t, map[*idl.Type]*avroShape{}), nil
 }
 
-func shapeOf(schema avro.Schema, named map[string]*avroShape) *avroShape {
-	switch s := schema.(type) {
-	case *avro.RefSchema:
-		return shapeOf(s.Schema(), named)
-	case *avro.RecordSchema:
-		return recordShape(s, named)
-	case *avro.UnionSchema:
+func shapeOf(t *idl.Type, records map[*idl.Type]*avroShape) *avroShape {
+	switch t.Kind {
+	case idl.Record:
+		return recordShape(t, records)
+	case idl.Union:
 		union := &avroShape{kind: shapeUnion}
-		for _, branch := range s.Types() {
-			union.parts = append(union.parts, shapeOf(branch, named))
+		for _, branch := range t.Branches {
+			union.parts = append(union.parts, shapeOf(branch, records))
 		}
 		return union
-	case *avro.ArraySchema:
-		return &avroShape{kind: shapeBlocks, parts: []*avroShape{shapeOf(s.Items(), named)}}
-	case *avro.MapSchema:
-		pair := &avroShape{kind: shapeRecord, parts: []*avroShape{{kind: shapeBytes}, shapeOf(s.Values(), named)}}
+	case idl.Array:
+		return &avroShape{kind: shapeBlocks, parts: []*avroShape{shapeOf(t.Elem, records)}}
+	case idl.Map:
+		pair := &avroShape{kind: shapeRecord, parts: []*avroShape{{kind: shapeBytes}, shapeOf(t.Elem, records)}}
 		return &avroShape{kind: shapeBlocks, parts: []*avroShape{pair}}
-	case *avro.FixedSchema:
-		return &avroShape{size: min(max(s.Size(), 0), math.MaxInt32)}
-	}
-	switch schema.Type() {
-	case avro.Null:
-		return &avroShape{}
-	case avro.Boolean:
+	case idl.Fixed, idl.Null:
+		return &avroShape{size: t.Size}
+	case idl.Bool:
 		return &avroShape{size: 1}
-	case avro.Float:
+	case idl.Float:
 		return &avroShape{size: 4}
-	case avro.Double:
+	case idl.Double:
 		return &avroShape{size: 8}
-	case avro.String, avro.Bytes:
+	case idl.String, idl.Bytes:
 		return &avroShape{kind: shapeBytes}
 	default:
 		return &avroShape{kind: shapeNumber}
@@ -73,14 +66,14 @@ func shapeOf(schema avro.Schema, named map[string]*avroShape) *avroShape {
 }
 
 // recordShape leaves out fields that take no bytes, so that all work is paid for with input.
-func recordShape(s *avro.RecordSchema, named map[string]*avroShape) *avroShape {
-	if shape := named[s.FullName()]; shape != nil {
+func recordShape(t *idl.Type, records map[*idl.Type]*avroShape) *avroShape {
+	if shape := records[t]; shape != nil {
 		return shape
 	}
 	shape := &avroShape{kind: shapeRecord}
-	named[s.FullName()] = shape
-	for _, f := range s.Fields() {
-		if part := shapeOf(f.Type(), named); !part.empty() {
+	records[t] = shape
+	for _, f := range t.Fields {
+		if part := shapeOf(f.Type, records); !part.empty() {
 			shape.parts = append(shape.parts, part)
 		}
 	}

@@ -53,9 +53,14 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 			got := readContent(t, "csv", c.content, c.opts)
 			check(t, got.err)
 			equal(t, c.rows, got.values)
-			equal(t, &sources.Preamble{Columns: c.names, Separator: c.separator}, got.preamble)
+			equal(t, &sources.Preamble{Columns: c.names, Separator: c.separator, FirstRows: got.preamble.FirstRows}, got.preamble)
 		})
 	}
+}
+
+func TestCSVFirstRowsAreThoseBelowTheHeader(t *testing.T) {
+	got := readContent(t, "csv", "Title\n\na;b\n1;\"2,5\"\n2;3\n", CSV{})
+	equal(t, [][]string{{"1", "2,5"}, {"2", "3"}}, got.preamble.FirstRows)
 }
 
 func TestCSVLinesCountFromTheTop(t *testing.T) {
