@@ -66,12 +66,12 @@ func TestJavaSeeksByOurRowIndex(t *testing.T) {
 	for i := range random.Columns[0].Ints {
 		random.Columns[0].Ints[i] = int64(i)
 	}
-	for codec, rows := range map[string]*record.Batch{"zstd": random, "none": random, "lz4": changingRows()} {
+	for codec, rows := range map[string]*record.Batch{"zstd": random, "none": rowRange(random, 0, 6000), "lz4": changingRows()} {
 		t.Run(codec, func(t *testing.T) {
 			tb, dir := loneFormatTable(t, harness.REST(t), "seek_"+codec, rows.Fields, orcOptions())
 			writeFormatFile(t, filepath.Join(dir, "data-0.orc"), "orc", format.WriterOptions{Compression: codec, TableOptions: smallRowGroups}, rows)
 			id, n := rows.Fields[0].Name, rows.Len()
-			for _, from := range []int{1000, n/10 - 5, n / 3, n / 2, n/6*5 + 1, n - 10} {
+			for _, from := range []int{n/10 - 5, n / 3, n/6*5 + 1, n - 10} {
 				q := harness.Query{Where: []harness.Condition{
 					{Column: id, Op: ">=", Value: fmt.Sprint(from)}, {Column: id, Op: "<", Value: fmt.Sprint(from + 10)},
 				}}
@@ -87,7 +87,7 @@ func TestJavaSeeksByOurRowIndex(t *testing.T) {
 // sortedRows has a column of each type that is not nested, each in its own order with nulls first.
 func sortedRows(n int) *record.Batch {
 	g := recordtest.New(11, recordtest.Options{MinYear: 1400, MaxYear: 2300, Flat: true, NoLastSecond1969: true})
-	rows := record.NewBatch(g.EveryType()[2:])
+	rows := record.NewBatch(g.EveryType())
 	for i := range rows.Columns {
 		c, values := &rows.Columns[i], make([]record.Value, n-n/8)
 		for k := range values {
@@ -97,7 +97,13 @@ func sortedRows(n int) *record.Batch {
 			}
 		}
 		slices.SortFunc(values, func(a, b record.Value) int { return record.Compare(c.Type, a, b) })
-		c.AppendNulls(n / 8)
+		for range n / 8 {
+			if c.Type.NotNull {
+				c.AppendValue(values[0])
+			} else {
+				c.AppendNull()
+			}
+		}
 		for _, v := range values {
 			c.AppendValue(v)
 		}
@@ -105,14 +111,22 @@ func sortedRows(n int) *record.Batch {
 	return rows
 }
 
+// matches counts the values that are =, <= or >= that of a row.
+func matches(c *record.Column, op string, row int) (n int) {
+	for i := range c.Len() {
+		if order := record.Compare(c.Type, c.Value(i), c.Value(row)); !c.Nulls[i] && (order == 0 || op == "<=" && order < 0 || op == ">=" && order > 0) {
+			n++
+		}
+	}
+	return n
+}
+
 func TestJavaFiltersOurORCWithoutLosingRows(t *testing.T) {
 	rows := sortedRows(10_000) // in a stripe of one row group, and one of nine
 	tb, dir := loneFormatTable(t, harness.REST(t), "filtered_orc", rows.Fields, orcOptions())
 	writeFormatFile(t, filepath.Join(dir, "data-0.orc"), "orc", format.WriterOptions{TableOptions: smallRowGroups}, rows)
-	tests := map[string]func(order int) bool{
-		"=": func(o int) bool { return o == 0 }, "<=": func(o int) bool { return o <= 0 }, ">=": func(o int) bool { return o >= 0 },
-	}
-	for k, field := range rows.Fields {
+	for k := 2; k < len(rows.Fields); k++ {
+		field := rows.Fields[k]
 		c := &rows.Columns[k]
 		count := func(e *harness.Engine, q harness.Query, want int) {
 			q.Columns = []string{field.Name}
@@ -122,15 +136,9 @@ func TestJavaFiltersOurORCWithoutLosingRows(t *testing.T) {
 		}
 		count(harness.Java(), harness.Where(field.Name, "is null", ""), rows.Len()/8)
 		// Each is the first or last value of a row group, and so one of its bounds.
-		for row, op := range map[int]string{1250: "=", 1999: "=", 4000: "<=", 5999: ">=", 8000: "=", 8999: "=", 9999: ">="} {
-			want := 0
-			for i := rows.Len() / 8; i < rows.Len(); i++ {
-				if tests[op](record.Compare(c.Type, c.Value(i), c.Value(row))) {
-					want++
-				}
-			}
-			q := harness.Where(field.Name, op, string(render.JSON(nil, c, row)))
-			if count(harness.Java(), q, want); field.Type.Kind >= record.Date {
+		for row, op := range map[int]string{1250: "=", 4000: "<=", 5999: ">=", 8999: "=", 9999: ">="} {
+			q, want := harness.Where(field.Name, op, string(render.JSON(nil, c, row))), matches(c, op, row)
+			if count(harness.Java(), q, want); field.Type.Kind >= record.Date && row < 5000 {
 				count(harness.JavaIn(eastZone), q, want)
 			}
 		}

@@ -12,13 +12,16 @@ import (
 	"strings"
 	"testing"
 
+	"ingestd/fileio"
 	"ingestd/format"
 	"ingestd/format/orc"
+	"ingestd/internal/base/render"
 	"ingestd/internal/testkit/recordtest"
 	"ingestd/internal/testkit/scantest"
 	"ingestd/interop/harness"
 	"ingestd/record"
 	"ingestd/scan"
+	"ingestd/table"
 )
 
 var orcCodecs = []string{"zstd", "zlib", "snappy", "lz4", "none"}
@@ -67,7 +70,17 @@ func TestPyarrowReadsOurORC(t *testing.T) {
 		}
 		rows = storable(t, rows)
 		writeFormatFile(t, path, "orc", format.WriterOptions{Compression: orcCodecs[seed%len(orcCodecs)]}, rows)
+		timesAsInts(rows.Columns)
 		requireSameRows(t, harness.ReadFile(t, path), rows)
+	}
+}
+
+// timesAsInts retypes columns as a reader of the bare file sees them: ORC has no TIME.
+func timesAsInts(columns []record.Column) {
+	for i := range columns {
+		if timesAsInts(columns[i].Children); columns[i].Type.Kind == record.Time {
+			*columns[i].Type = record.Type{Kind: record.Int}
+		}
 	}
 }
 
@@ -92,15 +105,44 @@ func TestWeReadPyarrowsORC(t *testing.T) {
 func TestEnginesReadOurORCTablesOfEveryType(t *testing.T) {
 	for seed, years := range []recordtest.Options{arrowYears, {}} {
 		g := recordtest.New(uint64(seed), years)
-		rows := storable(t, g.Batch(g.EveryType(), 600))
+		fields := g.EveryType()
+		for i := 0; years == arrowYears && i < len(fields); i++ {
+			for k := range fields[i].Type.Fields { // pypaimon reads no ORC into a ROW with a NOT NULL member
+				fields[i].Type.Fields[k].Type.NotNull = false
+			}
+		}
+		rows := storable(t, g.Batch(fields, 600))
 		lines := recordtest.Lines(rows)
-		tb, _ := ingestInto(t, harness.Schema{Fields: rows.Fields, Options: orcOptions("file.compression", orcCodecs[seed])}, lines...)
+		s := createScanned(t, harness.Java(), harness.Schema{Fields: rows.Fields, Options: orcOptions()})
+		tb := scantest.Load(t, fileio.Local(), s.dir, s.Name, nil)
+		for _, part := range []*record.Batch{rowRange(rows, 0, 3), rowRange(rows, 3, rows.Len())} {
+			data, stats := scantest.Encode(t, orc.NewWriter, part)
+			e := tb.NewEntry(table.WrittenFile{
+				Partition: table.AppendRow(nil, nil, 0), Name: tb.NewDataFileName(), Size: int64(len(data)), Rows: int64(part.Len()), Stats: stats,
+			})
+			scantest.Check(t, tb.Store().WriteFile(t.Context(), tb.Path(e), data))
+			tb.Commit(table.Change{Added: []table.Entry{e}})
+		}
 		engines := []*harness.Engine{harness.Java(), harness.JavaIn(eastZone)}
 		if years == arrowYears {
 			engines = append(engines, harness.Python())
 		}
 		for _, e := range engines {
-			e.Read(t, tb, harness.Query{}).Expect(t, lines...)
+			e.Read(t, s.Table, harness.Query{}).Expect(t, lines...)
+		}
+		// The manifest's bounds come from the writer, and those of the small file are narrow.
+		for k := 0; years == arrowYears && !rows.Fields[k].Type.Nested(); k++ {
+			c, name := &rows.Columns[k], rows.Fields[k].Name
+			if c.Nulls[1] || c.Layout == record.LayoutFloat && !(c.Floats[1] > 0 || c.Floats[1] < 0) {
+				continue
+			}
+			q := harness.Where(name, "=", string(render.JSON(nil, c, 1)))
+			q.Columns = []string{name}
+			for _, e := range harness.Engines() {
+				if got, want := len(e.Read(t, s.Table, q).Lines), matches(c, "=", 1); got != want {
+					t.Errorf("%s, %s, %v: got %d rows, want %d", e.Name, c.Type, q.Where, got, want)
+				}
+			}
 		}
 	}
 }
@@ -133,10 +175,10 @@ func TestOldTimesInORCReadAsJavaReadsThem(t *testing.T) {
 	harness.Java().Read(t, ours, harness.Query{}).Expect(t, rows...)
 	harness.JavaIn(eastZone).Read(t, ours, harness.Query{}).Expect(t, rows...)
 
+	// Java shifts some of these as it writes them, and reads them back shifted.
 	theirs := createScanned(t, harness.Java(), schema)
 	harness.Java().Write(t, theirs.Table, rows...)
 	theirs.agrees(t, len(rows), scan.Options{}, harness.Query{})
-	t.Log(theirs.rows(t, scan.Options{}).Lines)
 }
 
 func TestJavaAndWeReadEachOthersORCFormatTables(t *testing.T) {
@@ -165,7 +207,7 @@ func TestWeIngestIntoAnORCFormatTable(t *testing.T) {
 	tb, rows := server.Catalog().Table("formats.ingested_orc"), numberedRows(0, 50)
 	harness.Java().Create(t, tb, harness.Schema{Columns: numberedColumns, PartitionBy: []string{"dt"}, Options: orcOptions("type", "format-table")})
 	scantest.Check(t, os.WriteFile(filepath.Join(dir, "in.jsonl"), []byte(strings.Join(rows, "\n")), 0o600))
-	config := fmt.Sprintf(`catalog: {type: rest, uri: %q, warehouse: %q, token: %q}
+	config := fmt.Sprintf(`catalog: {uri: %q, warehouse: %q, token: %q}
 pipelines:
   - {name: p, source: {file: {paths: [in.jsonl]}}, table: {name: %s, evolve: none}}
 `, server.URI, server.Warehouse, server.Token, tb.Name)

@@ -59,7 +59,10 @@ func (c *column) markValues() {
 	c.streams[extraStream].mark()
 }
 
-func (c *column) endGroup() {
+func (c *column) endGroup(e *encoder) {
+	if limits, ok := integerRanges[c.typ.Kind]; ok && (c.group.Min.Int < limits[0] || c.group.Max.Int > limits[1]) {
+		e.fail(retry.Permanent(fmt.Errorf("orc: column %q holds a value outside the range of %s", c.name, c.typ)))
+	}
 	c.groups = append(c.groups, &meta.RowIndexEntry{Statistics: c.group.describe(c)})
 	c.stripe.merge(c.typ, &c.group)
 	c.group = stats{}

@@ -22,7 +22,7 @@ const (
 	declaredChunkBytes = 128 << 10
 	chunkHeaderBytes   = 3
 	// minCompressedBytes is the least that is worth a compressor's time.
-	minCompressedBytes = 128
+	minCompressedBytes = 256
 )
 
 // encoder is the memory and the codec state that a writer borrows for one call.

@@ -6,9 +6,9 @@ import (
 	"ingestd/format/internal/pool"
 )
 
-func (w *writer) endGroup() {
+func (w *writer) endGroup(e *encoder) {
 	for _, c := range w.columns {
-		c.endGroup()
+		c.endGroup(e)
 	}
 	w.groupRows = 0
 }
@@ -19,7 +19,7 @@ func (w *writer) endStripe(e *encoder) {
 		return
 	}
 	if w.groupRows > 0 {
-		w.endGroup()
+		w.endGroup(e)
 	}
 	start, footer, stats := w.offset(), &meta.StripeFooter{WriterTimezone: new("UTC")}, &meta.StripeStatistics{}
 	list := func(c *column, kind meta.Stream_Kind, length *uint64) {

@@ -90,7 +90,7 @@ func (w *writer) Write(batch *record.Batch) error {
 			root.group.count += int64(n)
 			from, w.groupRows, w.stripeRows = from+n, w.groupRows+n, w.stripeRows+int64(n)
 			if w.groupRows == e.stride {
-				w.endGroup()
+				w.endGroup(e)
 			}
 			if w.stripeIsFull() {
 				w.endStripe(e)
