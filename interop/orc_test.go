@@ -52,6 +52,18 @@ func storable(t *testing.T, rows *record.Batch) *record.Batch {
 	return kept
 }
 
+// commitORC adds rows to a table as one file, and returns its size.
+func commitORC(t testing.TB, tb *scantest.Table, rows *record.Batch) int {
+	t.Helper()
+	data, stats := scantest.Encode(t, orc.NewWriter, rows)
+	e := tb.NewEntry(table.WrittenFile{
+		Partition: table.AppendRow(nil, nil, 0), Name: tb.NewDataFileName(), Size: int64(len(data)), Rows: int64(rows.Len()), Stats: stats,
+	})
+	scantest.Check(t, tb.Store().WriteFile(t.Context(), tb.Path(e), data))
+	tb.Commit(table.Change{Added: []table.Entry{e}})
+	return len(data)
+}
+
 // ingestInto has the binary append rows to a new table, d.t, that Java made.
 func ingestInto(t *testing.T, schema harness.Schema, rows ...string) (harness.Table, string) {
 	t.Helper()
@@ -115,14 +127,8 @@ func TestEnginesReadOurORCTablesOfEveryType(t *testing.T) {
 		lines := recordtest.Lines(rows)
 		s := createScanned(t, harness.Java(), harness.Schema{Fields: rows.Fields, Options: orcOptions()})
 		tb := scantest.Load(t, fileio.Local(), s.dir, s.Name, nil)
-		for _, part := range []*record.Batch{rowRange(rows, 0, 3), rowRange(rows, 3, rows.Len())} {
-			data, stats := scantest.Encode(t, orc.NewWriter, part)
-			e := tb.NewEntry(table.WrittenFile{
-				Partition: table.AppendRow(nil, nil, 0), Name: tb.NewDataFileName(), Size: int64(len(data)), Rows: int64(part.Len()), Stats: stats,
-			})
-			scantest.Check(t, tb.Store().WriteFile(t.Context(), tb.Path(e), data))
-			tb.Commit(table.Change{Added: []table.Entry{e}})
-		}
+		commitORC(t, tb, rowRange(rows, 0, 3))
+		commitORC(t, tb, rowRange(rows, 3, rows.Len()))
 		engines := []*harness.Engine{harness.Java(), harness.JavaIn(eastZone)}
 		if years == arrowYears {
 			engines = append(engines, harness.Python())

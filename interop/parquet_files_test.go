@@ -83,7 +83,7 @@ func loneFormatTable(t *testing.T, server harness.RESTServer, name string, field
 	return tb, dir
 }
 
-func onlyDataFile(t *testing.T, dir string) string {
+func onlyDataFile(t testing.TB, dir string) string {
 	t.Helper()
 	var found []string
 	err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {

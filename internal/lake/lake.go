@@ -67,7 +67,7 @@ func Open(ctx context.Context, cfg *config.Config, opts Options) (*Lake, error) 
 		}
 	}
 	l.warehouse = cfg.Catalog.Warehouse
-	l.shared = catalog.Options{Properties: properties, Validate: l.CheckFormat, TableStore: l.tableStore, Logger: l.logger}
+	l.shared = catalog.Options{Properties: properties, Validate: l.askFormat, TableStore: l.tableStore, Logger: l.logger}
 	if cfg.Catalog.URI != "" {
 		if err := l.openREST(ctx, cfg); err != nil {
 			return nil, err
@@ -107,14 +107,19 @@ func (l *Lake) Draft(id table.Identifier, schema *table.Schema) (*table.Table, e
 
 // CheckFormat asks the table's file format whether it can store the table's columns.
 func (l *Lake) CheckFormat(t *table.Table) error {
-	validate, err := l.Formats.Validator(t.Settings().FileFormat, t.Options())
-	if err == nil && validate != nil {
-		err = validate(writer.FileOptions(t))
-	}
-	if err != nil {
+	if err := l.askFormat(t); err != nil {
 		return retry.Permanent(fmt.Errorf("%s: %w: %w", t.Identifier(), catalog.ErrInvalid, err))
 	}
 	return nil
+}
+
+// askFormat leaves it to its caller to name the table.
+func (l *Lake) askFormat(t *table.Table) error {
+	validate, err := l.Formats.Validator(t.Settings().FileFormat, t.Options())
+	if err != nil {
+		return err
+	}
+	return validate(writer.FileOptions(t))
 }
 
 // ScanOptions returns the options that every scan of the Lake's tables starts from.
