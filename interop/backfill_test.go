@@ -50,9 +50,9 @@ func (k *killer) write(name, text string) {
 	}
 }
 
-// run reports whether the process ended by itself before ctx did. With inCommit, which names a
-// table, it is also killed just after it has decided a checkpoint there.
-func (k *killer) run(ctx context.Context, inCommit string, args ...string) (finished bool) {
+// run reports whether the process ended by itself before ctx did. If a table is named, it is
+// also killed some delay after it has decided a checkpoint there.
+func (k *killer) run(ctx context.Context, table string, delay time.Duration, args ...string) (finished bool) {
 	ctx, kill := context.WithCancel(ctx)
 	defer kill()
 	var output bytes.Buffer
@@ -65,10 +65,11 @@ func (k *killer) run(ctx context.Context, inCommit string, args ...string) (fini
 		return false
 	}
 	go func() {
-		log := checkpoint.Open(fileio.Local(), filepath.Join(k.dir, "w/d.db", inCommit), "p")
-		for ; inCommit != "" && ctx.Err() == nil; time.Sleep(3 * time.Millisecond) {
-			if head, err := log.Head(ctx, nil); err == nil && len(head.Writes) > 0 && strings.HasSuffix(head.Writer, fmt.Sprint("/", cmd.Process.Pid)) {
-				kill()
+		log := checkpoint.Open(fileio.Local(), filepath.Join(k.dir, "w/d.db", table), "p")
+		for head := (*checkpoint.Entry)(nil); table != "" && ctx.Err() == nil; time.Sleep(3 * time.Millisecond) {
+			if head, _ = log.Head(ctx, head); head != nil && len(head.Writes) > 0 && strings.HasSuffix(head.Writer, fmt.Sprint("/", cmd.Process.Pid)) {
+				time.AfterFunc(delay, kill)
+				return
 			}
 		}
 	}()
@@ -86,7 +87,7 @@ func (k *killer) mustRun(args ...string) {
 	k.t.Helper()
 	ctx, cancel := context.WithTimeout(k.t.Context(), 5*time.Minute)
 	defer cancel()
-	if !k.run(ctx, "", args...) || k.t.Failed() {
+	if !k.run(ctx, "", 0, args...) || k.t.Failed() {
 		k.t.Fatalf("ingestd %v did not succeed", args)
 	}
 }
@@ -102,7 +103,7 @@ func (k *killer) untilDone(table string, args ...string) {
 		if inCommits == 2 {
 			table = ""
 		}
-		finished := k.run(ctx, table, args...)
+		finished := k.run(ctx, table, 0, args...)
 		if ctx.Err() == nil {
 			inCommits++
 		}
@@ -125,8 +126,13 @@ func (k *killer) daemon() (stop func()) {
 	var running sync.WaitGroup
 	running.Go(func() {
 		for ctx.Err() == nil && !k.t.Failed() {
-			life, end := context.WithTimeout(ctx, time.Duration(500+random.IntN(4000))*time.Millisecond)
-			k.run(life, "", "run", "-c", "live.yaml")
+			// Most lives are timed from the first commit, so that a slow machine has a live writer too.
+			limit, delay := time.Minute, time.Duration(random.IntN(3000))*time.Millisecond
+			if random.IntN(4) == 0 {
+				limit = delay
+			}
+			life, end := context.WithTimeout(ctx, limit)
+			k.run(life, "t", delay, "run", "-c", "live.yaml")
 			end()
 		}
 	})
