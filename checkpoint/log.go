@@ -78,7 +78,7 @@ func (l Listing) Highest() int64 {
 
 // List returns the numbers in the log.
 func (l *Log) List(ctx context.Context) (Listing, error) {
-	infos, err := l.store.List(ctx, l.dir)
+	infos, err := l.store.List(fileio.NamesOnly(ctx), l.dir)
 	if err != nil {
 		return Listing{}, fmt.Errorf("list the checkpoint log: %w", err)
 	}

@@ -114,7 +114,12 @@ func (l *local) List(ctx context.Context, dir string) ([]Info, error) {
 		return nil, err
 	}
 	infos := make([]Info, 0, len(entries))
+	brief := ctx.Value(namesOnly{}) != nil
 	for _, e := range entries {
+		if brief && e.Type().IsRegular() {
+			infos = append(infos, Info{Path: Join(dir, e.Name())})
+			continue
+		}
 		info, err := os.Stat(filepath.Join(name, e.Name()))
 		if missing(err) {
 			continue // removed since it was listed

@@ -67,6 +67,12 @@ type Info struct {
 	Dir     bool
 }
 
+type namesOnly struct{}
+
+// NamesOnly returns a context under which listings may leave out sizes and times. On disk that saves
+// a system call for each file.
+func NamesOnly(ctx context.Context) context.Context { return context.WithValue(ctx, namesOnly{}, true) }
+
 // Name returns the last element of the path.
 func (i Info) Name() string { return i.Path[strings.LastIndexByte(i.Path, '/')+1:] }
 

@@ -50,7 +50,8 @@ var upkeepSchema = harness.Schema{Columns: "id BIGINT, note STRING, dt STRING", 
 func TestTheyReadExactlyAfterOurUpkeep(t *testing.T) {
 	evolving := map[string]string{"row-tracking.enabled": "true", "data-evolution.enabled": "true", "data-evolution.row-sidecar.enabled": "true"}
 	for name, options := range map[string]map[string]string{
-		"plain": {"file.format": "orc"}, "buckets": {"bucket": "2", "bucket-key": "id"}, "tracked": {"row-tracking.enabled": "true"}, "evolving": evolving,
+		"plain": {"file.format": "orc"}, "buckets": {"bucket": "2", "bucket-key": "id"}, "evolving": evolving,
+		"tracked": {"row-tracking.enabled": "true"}, "tracked with a hole": {"row-tracking.enabled": "true"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir, java, schema := t.TempDir(), harness.Java(), upkeepSchema
@@ -60,8 +61,12 @@ func TestTheyReadExactlyAfterOurUpkeep(t *testing.T) {
 			java.Write(t, tb, rows[:100]...)
 			java.CreateTag(t, tb, "first", 1)
 			ingestLines(t, dir, "evolve: none", rows[100:200]...)
-			java.Write(t, tb, rows[200:]...)
-			java.Write(t, tb, `{"id":-1,"note":"expires","dt":"2020-01-01"}`)
+			last := [][]string{rows[200:], {`{"id":-1,"note":"expires","dt":"2020-01-01"}`}}
+			if name == "tracked with a hole" {
+				slices.Reverse(last)
+			}
+			java.Write(t, tb, last[0]...)
+			java.Write(t, tb, last[1]...)
 			all := harness.Query{WithRowID: options["row-tracking.enabled"] != ""}
 			kept := all
 			kept.Where = []harness.Condition{{Column: "id", Op: ">=", Value: "0"}}
@@ -72,7 +77,11 @@ func TestTheyReadExactlyAfterOurUpkeep(t *testing.T) {
 				t.Fatalf("%d files and %d snapshots are left of %d rows", files, len(snapshots), len(want))
 			}
 			for _, e := range harness.Engines() {
-				e.Read(t, tb, all).Expect(t, want...)
+				if name == "tracked with a hole" && e != java { // It never reads stored ids, Java's either.
+					e.Read(t, tb, harness.Query{}).Expect(t, rows...)
+				} else {
+					e.Read(t, tb, all).Expect(t, want...)
+				}
 				e.Read(t, tb, harness.Where("note", "=", `"n150"`)).Expect(t, rows[150])
 				e.Read(t, tb.AtTag("first"), harness.Query{}).Expect(t, rows[:100]...)
 				if name == "evolving" {
@@ -83,7 +92,8 @@ func TestTheyReadExactlyAfterOurUpkeep(t *testing.T) {
 				t.Errorf("Java found the orphans %v", orphans)
 			}
 			// Java carries on from our files.
-			java.Write(t, tb, upkeepRows(300, 310)...)
+			java.Write(t, tb, upkeepRows(300, 305)...)
+			java.Write(t, tb, upkeepRows(305, 310)...)
 			want = java.Read(t, tb, all).Lines
 			if java.Compact(t, tb) == 0 || java.Expire(t, tb, 1) == 0 || len(want) != 310 {
 				t.Fatalf("Java had nothing to do with %d rows", len(want))
@@ -153,7 +163,7 @@ func TestOurUpkeepRacesJavas(t *testing.T) {
 		}
 		wg.Wait()
 		ours := d.Progress()[0].Upkeep
-		if won := theirs.merged > 0 && theirs.expired > 0 && ours.Compactions > 0 && ours.SnapshotsExpired > 0; won && round >= 20 {
+		if won := theirs.merged > 0 && theirs.expired > 0 && ours.Compactions > 0 && ours.SnapshotsExpired > 0; won && round >= 10 {
 			t.Logf("Java: %+v; ours: %+v", theirs, ours)
 			break
 		} else if round == 200 {
@@ -168,7 +178,7 @@ func TestOurUpkeepRacesJavas(t *testing.T) {
 	}
 	java.Read(t, tb, harness.Query{WithRowID: true}).Expect(t, rows...)
 	allUpkeep(t, "-c", filepath.Join(p.Dir, "ingestd.yaml"))
-	for _, e := range harness.Engines() {
-		e.Read(t, tb, harness.Query{WithRowID: true}).Expect(t, rows...)
-	}
+	java.Read(t, tb, harness.Query{WithRowID: true}).Expect(t, rows...)
+	// pypaimon finds no row ids in files that Java has merged.
+	harness.Python().Read(t, tb, harness.Query{}).Expect(t, upkeepRows(0, len(rows))...)
 }

@@ -57,7 +57,7 @@ func (d Dir) named(ctx context.Context, kind string, visit func(name string, inf
 
 func (d Dir) numbered(ctx context.Context, kind string) ([]int64, error) {
 	var ids []int64
-	err := d.named(ctx, kind, func(name string, _ fileio.Info) {
+	err := d.named(fileio.NamesOnly(ctx), kind, func(name string, _ fileio.Info) {
 		if id, err := strconv.ParseUint(name, 10, 63); err == nil {
 			ids = append(ids, int64(id))
 		}

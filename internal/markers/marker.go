@@ -20,6 +20,7 @@ const (
 	// patience is how long the instance that found a partition done has to mark it, before any does.
 	patience     = 30 * time.Second
 	probeTimeout = 2 * time.Second
+	shortestTick = 100 * time.Millisecond
 	longestTick  = 10 * time.Second
 	restAfterErr = time.Second
 )
@@ -103,6 +104,7 @@ func (m *Marker) Prepare(ctx context.Context, times Times) func(*checkpoint.Reco
 	return func(next *checkpoint.Record) (markers *checkpoint.Markers) {
 		m.mu.Lock()
 		defer m.mu.Unlock()
+		m.active = true
 		markers, m.outcome = plan.advance(next, news{times: times, probe: held, marked: m.marked})
 		return markers
 	}
@@ -174,7 +176,7 @@ func (m *Marker) see(e *checkpoint.Entry, own bool) {
 
 func (m *Marker) run(ctx context.Context) {
 	defer close(m.done)
-	ticker := time.NewTicker(min(m.opts.Interval, longestTick))
+	ticker := time.NewTicker(min(max(m.opts.Interval, shortestTick), longestTick))
 	defer ticker.Stop()
 	for {
 		select {

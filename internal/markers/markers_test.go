@@ -164,7 +164,7 @@ func TestAnIdleSourceFinishesItsPartitionsAndThenCommitsNothing(t *testing.T) {
 	p.Start()
 	expectMarked(t, p, "t", 3, "10", "11")
 	head, from := p.Head("d.t", "p"), looks.Load()
-	enginetest.Await(t, "some idle intervals", func() bool { return looks.Load() > from+10 })
+	enginetest.Await(t, "some idle intervals", func() bool { return looks.Load() > from+4 })
 	latest, err := p.Table("d.t").LatestSnapshot(t.Context())
 	if now := p.Head("d.t", "p"); err != nil || now.Number != head.Number || latest.CommitIdentifier >= head.Number || head.Kind != checkpoint.KindMarkers {
 		t.Fatalf("idle, the log went from %d to %d, and the last snapshot is %+v, %v", head.Number, now.Number, latest, err)

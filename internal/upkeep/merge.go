@@ -51,6 +51,7 @@ func (m *merger) merge(ctx context.Context, group []table.Entry) (table.Entry, e
 		Name: path.Base(written.Path), Size: written.Size, Rows: written.Rows, SchemaID: written.SchemaID, ExtraFiles: written.Extra,
 		ValueStats: table.SimpleStats{Min: written.Min, Max: written.Max, NullCounts: written.NullCounts},
 		DeleteRows: table.Some(0), Source: table.Some(table.SourceCompact), MinSequence: first.File.MinSequence,
+		FirstRowID: first.File.FirstRowID,
 	}}
 	f, expected := &e.File, int64(0)
 	for i := range group {
@@ -58,13 +59,13 @@ func (m *merger) merge(ctx context.Context, group []table.Entry) (table.Entry, e
 		f.MinSequence, f.MaxSequence = min(f.MinSequence, in.MinSequence), max(f.MaxSequence, in.MaxSequence)
 		// A merge is no update: the partition ages from its newest rows.
 		f.CreationTime = table.Some(max(f.CreationTime.Value, in.CreationTime.Value))
-		expected += in.Rows
+		// Java reads stored ids, but pypaimon only counts from this one. So it stays unless there is a hole.
+		if expected += in.Rows; i > 0 && !adjoin(&group[i-1].File, in) {
+			f.FirstRowID = table.NullInt{}
+		}
 	}
 	if f.CreationTime.Value == 0 {
 		f.CreationTime = table.Some(written.Created.UnixMilli())
-	}
-	if m.table.Settings().DataEvolution {
-		f.FirstRowID = first.File.FirstRowID
 	}
 	if m.columns != nil {
 		f.WriteColumns, f.ValueStatsColumns = m.columns, m.columns[:len(m.columns)-len(storedSystemFields)]

@@ -105,11 +105,15 @@ func (p *picker) runs(files []table.Entry) (runs [][]table.Entry) {
 	shared := map[int64]int{} // files by first row id
 	switch {
 	case s.DataEvolution:
-		slices.SortFunc(files, func(a, b table.Entry) int { return cmp.Compare(a.File.FirstRowID.Value, b.File.FirstRowID.Value) })
-		joins = func(a, b *table.DataFile) bool { return a.FirstRowID.Value+a.Rows == b.FirstRowID.Value }
+		slices.SortFunc(files, func(a, b table.Entry) int { return cmp.Compare(firstRowID(&a), firstRowID(&b)) })
+		joins = adjoin
 		for i := range files {
 			shared[files[i].File.FirstRowID.Value]++
 		}
+	case s.RowTracking: // Files whose ids have holes come first, and the rest stay without where they can.
+		slices.SortStableFunc(files, func(a, b table.Entry) int {
+			return cmp.Or(cmp.Compare(firstRowID(&a), firstRowID(&b)), cmp.Compare(b.File.Size, a.File.Size))
+		})
 	case s.Buckets > 0:
 		slices.SortStableFunc(files, func(a, b table.Entry) int { return cmp.Compare(a.File.MinSequence, b.File.MinSequence) })
 	default:
@@ -126,4 +130,16 @@ func (p *picker) runs(files []table.Entry) (runs [][]table.Entry) {
 		}
 	}
 	return append(runs, files[start:])
+}
+
+func firstRowID(e *table.Entry) int64 {
+	if !e.File.FirstRowID.Valid {
+		return -1
+	}
+	return e.File.FirstRowID.Value
+}
+
+// adjoin reports whether b's row ids start where a's end.
+func adjoin(a, b *table.DataFile) bool {
+	return a.FirstRowID.Valid && b.FirstRowID.Valid && a.FirstRowID.Value+a.Rows == b.FirstRowID.Value
 }
