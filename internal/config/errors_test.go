@@ -36,6 +36,7 @@ func TestMistakesAreNamedOnceWithTheirLine(t *testing.T) {
 		edit("[clicks]", "[clicks], sasl: {mechanism: plain, username: u}"): `c.yaml:5: source.kafka.sasl.password: is required with mechanism plain`,
 		edit("web.clicks", "clicks"):                                        `c.yaml:7: table.name: "clicks" is not database.table`,
 		edit("[clicks]}", "[clicks]"):                                       `c.yaml:6: invalid YAML`,
+		minimal + "memory:\u00a01GiB":                                       `c.yaml:8: a no-break space`,
 		"# nothing":                                                         `c.yaml:1: the config has no keys`,
 	} {
 		_, err := Parse([]byte(text), "c.yaml", ".")

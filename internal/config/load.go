@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 )
 
@@ -23,6 +25,8 @@ func Load(path string) (*Config, error) {
 	}
 	return Parse(data, path, filepath.Dir(path))
 }
+
+var falseSpace = regexp.MustCompile(`(?m)^[ -]*([\w.-]+:)?\x{a0}`)
 
 // Parse reads a configuration. Errors call it name, and its relative paths start at dir.
 func Parse(data []byte, name, dir string) (*Config, error) {
@@ -42,6 +46,10 @@ func Parse(data []byte, name, dir string) (*Config, error) {
 	}
 	if len(l.errs) == 0 {
 		return c, nil
+	}
+	if at := falseSpace.FindIndex(data); at != nil { // it cannot be seen, and explains the other errors
+		l.errs = nil
+		l.failAt(1+bytes.Count(data[:at[0]], []byte("\n")), "a no-break space stands where YAML needs a plain one", "type the spaces of this line again")
 	}
 	slices.SortStableFunc(l.errs, func(a, b *Error) int { return cmp.Compare(a.Line, b.Line) })
 	var errs []error
