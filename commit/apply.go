@@ -156,7 +156,7 @@ func (c *Committer) removeLateSnapshots(ctx context.Context, r *checkpoint.Recor
 		if err != nil {
 			return err
 		}
-		alone := !slices.Contains(ids, s.ID+1) || settled[write.Role].ID == s.ID
+		alone := !slices.Contains(ids, s.ID+1) || settled[write.Role].ID >= s.ID
 		if len(ids) > 0 && s.ID < ids[len(ids)-1] && !slices.Contains(ids, s.ID-1) && alone {
 			if err := w.table.Store().Delete(ctx, w.table.Dir().SnapshotPath(s.ID)); err != nil {
 				return err

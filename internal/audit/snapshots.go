@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"ingestd/checkpoint"
+	"ingestd/fileio"
 	"ingestd/table"
 )
 
@@ -67,6 +68,9 @@ func (l *ledger) checkSnapshots(ctx context.Context, f *finding) error {
 		if all, err = readSnapshots(ctx, l.table); err != nil {
 			return err
 		}
+		if all, err = l.withoutLate(ctx, all); err != nil {
+			return err
+		}
 		start = max(len(all)-1, 0)
 		for start > 0 && all[start-1].ID == all[start].ID-1 {
 			start--
@@ -90,6 +94,32 @@ func (l *ledger) checkSnapshots(ctx context.Context, f *finding) error {
 		f.cannot("every snapshot of this pipeline has expired")
 	}
 	return nil
+}
+
+// withoutLate leaves out the oldest snapshots if a stalled writer put them on ids that had expired.
+// Such a one is no part of the history, and was stored after the one that follows it.
+func (l *ledger) withoutLate(ctx context.Context, all []*table.Snapshot) ([]*table.Snapshot, error) {
+	const most = 4 // each takes a writer of its own
+	for i := min(len(all)-1, most) - 1; i >= 0; i-- {
+		s, next := all[i], all[i+1]
+		e := l.entry(s.CommitIdentifier)
+		superseded := l.isOurs(s) && (e == nil || e.Settlement != nil && e.SettledTable(l.role).Last.ID > s.ID)
+		if next.ID == s.ID+1 && !superseded {
+			continue
+		}
+		own, err := l.table.Store().Stat(ctx, l.table.Dir().SnapshotPath(s.ID))
+		var following fileio.Info
+		if err == nil {
+			following, err = l.table.Store().Stat(ctx, l.table.Dir().SnapshotPath(next.ID))
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		if err == nil && own.ModTime.After(following.ModTime) {
+			return all[i+1:], nil
+		}
+	}
+	return all, nil
 }
 
 // settledSnapshots returns the snapshots that the log relies on, oldest first.

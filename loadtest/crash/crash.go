@@ -73,7 +73,8 @@ func Run(t testing.TB, opts Options) Report {
 	return report
 }
 
-// strike aims most blows at a write, as a commit is short beside the time between two.
+// strike aims most blows at a write, as a commit is short beside the time between two. That also
+// paces them by the daemons' progress, however slow the machine.
 func (r *rig) strike(rng *rand.Rand, kills int) (report Report) {
 	load := time.NewTicker(tick)
 	defer load.Stop()
@@ -87,7 +88,7 @@ func (r *rig) strike(rng *rand.Rand, kills int) (report Report) {
 		}
 	}
 	for report.Kills < kills {
-		wait, after := 5*time.Second, rng.IntN(60)
+		wait, after := time.Minute, rng.IntN(40)
 		if rng.IntN(4) == 0 {
 			wait = time.Duration(rng.IntN(1000)) * time.Millisecond
 		}
