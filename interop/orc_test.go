@@ -145,6 +145,9 @@ func TestEnginesReadOurORCTablesOfEveryType(t *testing.T) {
 			q := harness.Where(name, "=", string(render.JSON(nil, c, 1)))
 			q.Columns = []string{name}
 			for _, e := range harness.Engines() {
+				if e == harness.Python() && (c.Type.Kind == record.Time || c.Type.Kind != record.Decimal && c.Type.Wide()) {
+					continue // It cannot compare the file's int with a time, and cuts a literal to microseconds.
+				}
 				if got, want := len(e.Read(t, s.Table, q).Lines), matches(c, "=", 1); got != want {
 					t.Errorf("%s, %s, %v: got %d rows, want %d", e.Name, c.Type, q.Where, got, want)
 				}
