@@ -42,6 +42,7 @@ type Engine struct {
 	writer string
 
 	encodings encodings
+	turns     chan struct{} // see inTurn
 }
 
 // New connects to the catalog, and starts nothing.
@@ -52,6 +53,7 @@ func New(ctx context.Context, cfg *config.Config, opts Options) (*Engine, error)
 		config: cfg, opts: opts, lake: opts.Lake, budget: writer.NewBudget(int64(cfg.Memory)),
 		slots: make(chan struct{}, 2*runtime.GOMAXPROCS(0)), writer: fmt.Sprintf("%s/%d", host, os.Getpid()),
 	}
+	e.turns = make(chan struct{}, topicsStarting)
 	if e.lake != nil {
 		return e, nil
 	}

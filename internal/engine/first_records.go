@@ -24,7 +24,7 @@ func (p *Pipeline) newTableFields(ctx context.Context, wait bool) ([]record.Fiel
 	}
 	searched, told := map[sources.Partition]int64{}, ""
 	for {
-		sample, err := p.Sample(ctx, SampleSize)
+		sample, err := inTurn(ctx, p, func() ([]*sources.Batch, error) { return p.Sample(ctx, SampleSize) })
 		if err != nil && !p.awaitsFiles(err, wait) {
 			return nil, err
 		}

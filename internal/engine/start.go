@@ -87,7 +87,7 @@ func (p *Pipeline) checkStartOffsets(infos []sources.Info, start []checkpoint.Po
 
 // describe lists the source's partitions. With wait, a drop folder may still be empty.
 func (p *Pipeline) describe(ctx context.Context, wait bool) ([]sources.Info, error) {
-	infos, err := p.source.Describe(ctx)
+	infos, err := p.describeInTurn(ctx)
 	if p.awaitsFiles(err, wait) {
 		p.logger.Warn("waiting for files", "cause", err)
 		return nil, nil

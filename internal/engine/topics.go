@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"ingestd/internal/base/retry"
 	"ingestd/internal/config"
 	"ingestd/sources"
 )
@@ -42,6 +43,36 @@ func topics(ctx context.Context, cfg *config.Pipeline, source sources.Source) ([
 		names[i] = info.Partition.Stream
 	}
 	return slices.Compact(names), err
+}
+
+// topicsStarting is how many topics may question their broker at once while they start. Hundreds
+// together would make each other time out, and all hold a sample.
+const topicsStarting = 8
+
+// inTurn calls ask, under {topic} once it is this pipeline's turn.
+func inTurn[T any](ctx context.Context, p *Pipeline, ask func() (T, error)) (answer T, _ error) {
+	if p.topic != "" {
+		select {
+		case p.engine.turns <- struct{}{}:
+			defer func() { <-p.engine.turns }()
+		case <-ctx.Done():
+			return answer, ctx.Err()
+		}
+	}
+	return ask()
+}
+
+// describeInTurn retries for a topic that a pattern found, since its broker has just answered.
+func (p *Pipeline) describeInTurn(ctx context.Context) (infos []sources.Info, err error) {
+	var policy retry.Policy
+	if k := p.config.Source.Kafka; p.topic != "" && k != nil && k.TopicPattern != "" {
+		policy = p.retryPolicy()
+	}
+	err = policy.Do(ctx, func() (err error) {
+		infos, err = inTurn(ctx, p, func() ([]sources.Info, error) { return p.source.Describe(ctx) })
+		return err
+	})
+	return infos, err
 }
 
 // Pipelines returns the Pipelines that a configured one stands for now. The caller closes them.

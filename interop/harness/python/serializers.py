@@ -39,7 +39,9 @@ def avro_serializer(registry: Any, version: int, conf: Row) -> Serializer:
         fields.append({"name": "note", "type": ["string", "null"], "default": "not this"})
     registry.register_schema("place", Schema(json.dumps(place), "AVRO"))
     order = json.dumps({"type": "record", "name": "shop.Order", "fields": fields})
-    serializer = AvroSerializer(registry, Schema(order, "AVRO", [SchemaReference("shop.Place", "place", version)]), conf=conf)
+    serializer = AvroSerializer(
+        registry, Schema(order, "AVRO", [SchemaReference("shop.Place", "place", version)]), conf=conf
+    )
 
     def serialize(row: Row, context: SerializationContext) -> bytes | None:
         at = datetime.fromisoformat(row["at"]).astimezone(UTC)
