@@ -18,12 +18,12 @@ import (
 
 // Expiry is what Expire removed, or would.
 type Expiry struct {
-	Snapshots  []int64  `json:"snapshots"`
-	Tags       []string `json:"tags"`
-	Consumers  []string `json:"consumers"`
-	Partitions []string `json:"partitions"`
+	Snapshots  []int64  `json:"snapshots,omitempty"`
+	Tags       []string `json:"tags,omitempty"`
+	Consumers  []string `json:"consumers,omitempty"`
+	Partitions []string `json:"partitions,omitempty"`
 	// Files are those that only the expired snapshots needed.
-	Files []File `json:"files"`
+	Files []File `json:"files,omitempty"`
 	// Earliest is the oldest snapshot that is kept.
 	Earliest int64 `json:"earliest"`
 	// More says that snapshot.expire.limit cut the run short.

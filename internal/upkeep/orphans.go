@@ -21,8 +21,8 @@ const (
 
 // Orphans is what RemoveOrphans deleted, or would.
 type Orphans struct {
-	Files   []File   `json:"files"`
-	Uploads []string `json:"uploads"` // the paths of unfinished ones
+	Files   []File   `json:"files,omitempty"`
+	Uploads []string `json:"uploads,omitempty"` // the paths of unfinished ones
 	Notes   []string `json:"notes,omitempty"`
 }
 
