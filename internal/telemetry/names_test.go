@@ -78,7 +78,7 @@ func TestTheManualRulesAndDashboardNameOnlyRealMetrics(t *testing.T) {
 	labels := map[string][]string{}
 	for line := range strings.Lines(read(t, golden)) {
 		words := strings.Fields(line)
-		name, own := words[0], append(words[2:], "job", "instance")
+		name, own := words[0], slices.Concat(words[2:], []string{"job", "instance"})
 		if labels[name] = own; words[1] == "histogram" {
 			labels[name+"_bucket"], labels[name+"_count"], labels[name+"_sum"] = append(own, "le"), own, own
 		}
