@@ -45,7 +45,8 @@ def avro_serializer(registry: Any, version: int, conf: Row) -> Serializer:
 
     def serialize(row: Row, context: SerializationContext) -> bytes | None:
         at = datetime.fromisoformat(row["at"]).astimezone(UTC)
-        return serializer({**row, "at": at, "price": Decimal(row["price"])}, context)
+        value: bytes | None = serializer({**row, "at": at, "price": Decimal(row["price"])}, context)
+        return value
 
     return serialize
 
