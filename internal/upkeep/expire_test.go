@@ -164,9 +164,10 @@ func TestAnUnsettledCheckpointKeepsItsSnapshotsAndFiles(t *testing.T) {
 				logRoot, role = "/w/db.db/rows", checkpoint.RoleDeadLetters
 			}
 			settle, log := f.decide(logRoot, role, 2, checkpoint.File{Path: named, Extra: []string{"data-decided.parquet.row"}})
-			if name == "without its pin" {
+			switch name {
+			case "without its pin":
 				check(t, f.DeleteConsumers(t.Context(), "ingestd-abc-4-r"))
-			} else if name == "of dead letters" {
+			case "of dead letters":
 				f.opts.Logs = []*checkpoint.Log{log}
 			}
 			f.pass(2 * day)
