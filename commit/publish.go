@@ -54,6 +54,9 @@ func (c *Committer) checkLocations(ctx context.Context, t *table.Table, w *check
 // publish gives staged files their recorded names, then registers their partitions.
 func (c *Committer) publish(ctx context.Context, t *table.Table, r *checkpoint.Record, w *checkpoint.Write, a *application) error {
 	if !a.published {
+		if err := c.checkUnsettled(ctx, r); err != nil { // An operator may have abandoned it.
+			return err
+		}
 		err := c.eachFile(ctx, w.Files, func(ctx context.Context, f *checkpoint.File) error { return publishFile(ctx, t, f) })
 		if errors.Is(err, fs.ErrNotExist) {
 			err = c.publishRebuilt(ctx, t, r, w, err)
@@ -93,6 +96,7 @@ func publishFile(ctx context.Context, t *table.Table, f *checkpoint.File) error 
 // may be visible already, and others may be doing the same, so a new file must take the recorded
 // name. It can only if it is its partition's one file, which then has the same rows.
 func (c *Committer) publishRebuilt(ctx context.Context, t *table.Table, r *checkpoint.Record, w *checkpoint.Write, cause error) error {
+	// Once it is settled its staged files are gone by right.
 	if err := c.checkUnsettled(ctx, r); err != nil {
 		return err
 	}

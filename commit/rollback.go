@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"ingestd/checkpoint"
+	"ingestd/fileio"
 	"ingestd/internal/base/retry"
 	"ingestd/table"
 )
@@ -141,7 +142,13 @@ func (c *Committer) wasApplied(ctx context.Context, r *checkpoint.Record, w *che
 		return false, err
 	}
 	if t.IsFormatTable() {
-		return false, errUndecidable{errors.New("some files may have been published")}
+		return false, c.eachFile(ctx, w.Files, func(ctx context.Context, f *checkpoint.File) error {
+			published, err := t.Store().Exists(ctx, fileio.Join(t.Location(), f.Path))
+			if err == nil && published {
+				return errUndecidable{errors.New("some files were published, and their partitions may not be registered")}
+			}
+			return err
+		})
 	}
 	latest, err := c.checkTable(ctx, t, r, r.Table(w.Role))
 	if errors.Is(err, ErrHistory) || !isSameTable(r.Table(w.Role), t) {

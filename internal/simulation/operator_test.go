@@ -129,11 +129,10 @@ func (w *world) operate(rng *rand.Rand) {
 	switch {
 	case err == nil:
 		w.count(plan.Action)
-		// A rewrite whose files were cleaned cannot always be made whole, and the plan must say so.
+		// A half-applied rewrite or format table cannot always be made whole, and the plan must say so.
 		effects := strings.Join(plan.Effects, "\n")
-		if plan.BasedOn != nil && plan.BasedOn.Kind == checkpoint.KindRewrite &&
-			(strings.Contains(effects, "in neither table") || strings.Contains(effects, "cannot be told")) {
-			w.count("stop: a rewrite was left in doubt")
+		if strings.Contains(effects, "in neither table") || w.formatTable && strings.Contains(effects, "cannot be told") {
+			w.count("stop: a checkpoint was left in doubt")
 			w.ending, w.stoppedForGood = true, true
 		}
 		w.rolledBack, w.logLost = false, false

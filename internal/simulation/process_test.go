@@ -94,7 +94,7 @@ func (p *process) call(op, target string, decides bool) fate {
 	if decides {
 		weight = 12
 	}
-	if strings.Contains(target, "/manifest/") || strings.Contains(target, "/bucket-") {
+	if strings.Contains(target, "/manifest/") || strings.Contains(target, "/bucket-") || op == "link" {
 		p.committing = true
 	} else if strings.Contains(target, "/log") || op == "fetch" {
 		p.committing = false

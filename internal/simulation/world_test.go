@@ -186,7 +186,7 @@ func (w *world) repeat(name string, gap time.Duration, program func(*process) er
 // runOnce reports whether the program succeeded.
 func (w *world) runOnce(name string, program func(*process) error) bool {
 	p := w.newProcess(name)
-	before := w.others.changes
+	before := w.changes
 	err := program(p)
 	if p.alive() {
 		w.logf("%s: ends: %v", name, err)
