@@ -71,7 +71,7 @@ func (p *Plan) newDecoder() (d *Decoder, err error) {
 			return nil, err
 		}
 	}
-	if d.where, err = newFilter(&p.opts); err != nil {
+	if d.where, err = p.newFilter(); err != nil {
 		return nil, columnError("", "where", err)
 	}
 	d.reader = p.format.newReader(d.mapping)

@@ -206,7 +206,7 @@ func TestCompileNamesTheSetting(t *testing.T) {
 		{[]decode.Column{{Name: "a", Expr: "upper(b)"}, {Name: "b", Expr: "lower(a)"}}, "expr", "a -> b -> a"},
 		{nil, "where", "nope"},
 	} {
-		_, err := decode.Compile(decode.Options{Fields: fields(t, "a STRING, b STRING, ts TIMESTAMP"), Columns: c.columns, Where: "nope = 1"})
+		_, err := decode.Compile(decode.Options{Fields: fields(t, "a STRING, b STRING, ts TIMESTAMP"), Columns: c.columns, Where: "a = nope"})
 		if e, ok := errors.AsType[*decode.ColumnError](err); !ok || e.Key != c.key || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%+v: got %v", c, err)
 		}

@@ -45,6 +45,9 @@ func newPlan(opts Options, f format) (*Plan, error) {
 			return nil, err
 		}
 	}
+	if err := p.addTested(); err != nil {
+		return nil, columnError("", "where", err)
+	}
 	for i := range opts.Fields {
 		if err := p.findInputs(i); err != nil {
 			return nil, columnError(p.fills[i].Name, "expr", err)
@@ -140,6 +143,9 @@ func (p *Plan) stored(i int) bool { return i < len(p.opts.Fields) }
 func (p *Plan) typeOf(i int) *record.Type {
 	if p.stored(i) {
 		return &p.opts.Fields[i].Type
+	}
+	if i -= len(p.opts.Fields); i < len(p.tested) {
+		return &p.tested[i].Type
 	}
 	t := stringType()
 	return &t

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"time"
 
+	"ingestd/internal/base/predicate"
 	"ingestd/internal/base/retry"
 	"ingestd/internal/base/value"
 	"ingestd/record"
@@ -93,8 +94,10 @@ func columnError(column, key string, err error) error {
 type Plan struct {
 	opts    Options
 	format  format
-	fills   []fill // one for each of the table's fields, then one for each field that only expressions read
-	order   []int  // of fills, each after those that it reads
+	where   *predicate.Expr // or nil
+	tested  []record.Field  // the names in where that are no columns
+	fills   []fill          // one for each of the table's fields, of tested, and of the fields that only expressions read
+	order   []int           // of fills, each after those that it reads
 	unknown *unknownLog
 }
 

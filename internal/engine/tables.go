@@ -95,7 +95,10 @@ func (p *Pipeline) prepareTables(ctx context.Context, wait bool) error {
 	if warning := p.committerWarning(t); warning != "" {
 		p.logger.Warn(warning)
 	}
-	return p.refresh(ctx)
+	if err := p.refresh(ctx); err != nil {
+		return err
+	}
+	return p.checkWhere(ctx, p.shape.Load())
 }
 
 // committerWarning is empty unless other engines' commits could silently replace ours.
@@ -114,8 +117,12 @@ func (p *Pipeline) createTable(ctx context.Context, wait bool) (*table.Table, er
 	}
 	// A table that could not be filled must not be left behind.
 	t, err := p.draft(schema)
+	var s *shape
 	if err == nil {
-		_, err = p.newShape(t, nil)
+		s, err = p.newShape(t, nil)
+	}
+	if err == nil {
+		err = p.checkWhere(ctx, s)
 	}
 	if err == nil {
 		t, err = catalog.EnsureTable(ctx, p.engine.lake.Catalog, p.table, schema, p.tableOptions())

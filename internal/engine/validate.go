@@ -156,6 +156,9 @@ func (p *Pipeline) validateRecords(ctx context.Context, s *shape) Finding {
 	sample, err := p.Sample(ctx, SampleSize)
 	var preview *Preview
 	if err == nil {
+		err = p.checkWhere(ctx, s)
+	}
+	if err == nil {
 		preview, err = p.Preview(ctx, s.fields, sample)
 	}
 	if f.Err = err; err != nil {
