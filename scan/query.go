@@ -73,6 +73,18 @@ func indexOf(fields []record.Field, name string) int {
 	return slices.IndexFunc(fields, func(f record.Field) bool { return f.Name == name })
 }
 
+// findColumn looks for the exact name, then for the only one that differs in letter case or outer spaces.
+func findColumn(fields []record.Field, name string) int {
+	if i := indexOf(fields, name); i >= 0 {
+		return i
+	}
+	near := func(f record.Field) bool { return strings.EqualFold(f.Name, strings.TrimSpace(name)) }
+	if i := slices.IndexFunc(fields, near); i >= 0 && !slices.ContainsFunc(fields[i+1:], near) {
+		return i
+	}
+	return -1
+}
+
 func namesOf(fields []record.Field) string {
 	names := make([]string, len(fields))
 	for i := range fields {
@@ -83,8 +95,8 @@ func namesOf(fields []record.Field) string {
 
 func (q *query) setColumns(names []string, ordinary int) error {
 	for _, name := range names {
-		switch i := indexOf(q.fields, name); {
-		case i < 0 && indexOf(systemFields, name) >= 0:
+		switch i := findColumn(q.fields, name); {
+		case i < 0 && findColumn(systemFields, name) >= 0:
 			return badOptions("the table has no %s, since row-tracking.enabled is not set", name)
 		case i < 0:
 			return badOptions("no column is named %q; the table has %s", name, namesOf(q.fields))

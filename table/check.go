@@ -140,6 +140,8 @@ func (t *Table) appendWarnings() []string {
 	warnIf(o["commit.callbacks"] != "", "commit.callbacks are Java classes, which these commits do not call")
 	warnIf(o.word("tag.automatic-creation", "none") != "none", "tag.automatic-creation: these commits create no tags")
 	warnIf(hasPrefix("file-index."), "file-index.*: new files get no index, so readers skip fewer of them")
+	warnIf(o.isTrue("data-evolution.row-sidecar.enabled") && !t.settings.RowSidecars,
+		"data-evolution.row-sidecar.enabled: no sidecars are written, as the table was not created with data-evolution.enabled and row-tracking.enabled")
 	warnIf(o["clustering.columns"] != "", "clustering.columns: new files are not sorted until another engine clusters them")
 	warnIf(o["consumer.expiration-time"] != "",
 		"consumer.expiration-time: a commit that stays unfinished for longer than this may need an operator's decision")

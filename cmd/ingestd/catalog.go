@@ -23,7 +23,9 @@ import (
 func group(name, short string, verbs ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: name, Short: short, Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error { return usagef("%s needs a command after it", name) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return usagef("%s needs a command after it: %s", name, verbsOf(cmd))
+		},
 	}
 	cmd.AddCommand(verbs...)
 	return cmd

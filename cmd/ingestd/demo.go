@@ -28,6 +28,9 @@ The folder keeps ingestd.yaml, the warehouse and the stream. Running the demo th
 With --serve it then keeps running, with a status page, until it is interrupted.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if a.configPath != "" {
+				return usagef("demo writes its own config; to run yours, use `ingestd run -c %s`", a.configPath)
+			}
 			if !cmd.Flags().Changed("log-level") {
 				a.logLevel = "warn"
 				if err := a.openLog(); err != nil {

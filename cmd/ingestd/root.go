@@ -1,10 +1,15 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"io"
+	"io/fs"
 	"log/slog"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -23,6 +28,7 @@ type app struct {
 	logger         *slog.Logger
 	telemetry      *telemetry.Telemetry // nil until a verb touches tables
 	started        bool                 // the call was understood, and a verb is running
+	takesWarehouse bool                 // and it has --warehouse
 
 	configPath, warehouse string
 	logFormat, logLevel   string
@@ -37,6 +43,7 @@ func (a *app) rootCommand() *cobra.Command {
 Results go to standard output; logs and progress go to standard error.
 Exit codes: 0 success, 1 a failure at run time, 2 a wrong call or config, 3 an operator must decide.`,
 		SilenceErrors: true, SilenceUsage: true,
+		Version: cmp.Or(buildVersion(), "(devel)"),
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
 			if err := cmd.ValidateRequiredFlags(); err != nil {
 				return err
@@ -44,7 +51,10 @@ Exit codes: 0 success, 1 a failure at run time, 2 a wrong call or config, 3 an o
 			if err := cmd.ValidateFlagGroups(); err != nil {
 				return err
 			}
-			a.started = true
+			if err := refuseEmptyFlags(cmd); err != nil {
+				return err
+			}
+			a.started, a.takesWarehouse = true, cmd.Flags().Lookup("warehouse") != nil
 			return a.openLog()
 		},
 	}
@@ -76,6 +86,7 @@ Exit codes: 0 success, 1 a failure at run time, 2 a wrong call or config, 3 an o
 		a.versionCommand(),
 	)
 	a.addCompletions(root)
+	explainArgs(root)
 	return root
 }
 
@@ -107,6 +118,10 @@ func (a *app) loadConfig() (*config.Config, error) {
 		return nil, usagef("give either -c or --warehouse, not both")
 	case a.configPath != "":
 		return config.Load(a.configPath)
+	case a.warehouse == "" && a.takesWarehouse:
+		return nil, usagef("give a config with -c FILE, or a warehouse with --warehouse PATH")
+	case strings.HasPrefix(a.warehouse, "http://"), strings.HasPrefix(a.warehouse, "https://"):
+		return nil, usagef("--warehouse takes a folder or a bucket; for a REST catalog, give -c a config with catalog.uri")
 	case a.warehouse == "":
 		return nil, usagef("give a config with -c FILE")
 	}
@@ -123,7 +138,22 @@ func (a *app) openLake(ctx context.Context) (*lake.Lake, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := checkLocalWarehouse(cfg.Catalog); err != nil {
+		return nil, err
+	}
 	return a.newLake(ctx, cfg)
+}
+
+// checkLocalWarehouse keeps a mistyped path from reading as a warehouse with no tables.
+func checkLocalWarehouse(c config.Catalog) error {
+	if c.URI != "" || !filepath.IsAbs(c.Warehouse) {
+		return nil
+	}
+	info, err := os.Stat(c.Warehouse)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir() {
+		return fmt.Errorf("there is no warehouse at %s; check the path, or run a pipeline to create it", c.Warehouse)
+	}
+	return nil
 }
 
 // openEngine is for the verbs that need pipelines.

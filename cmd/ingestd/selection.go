@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"ingestd/internal/config"
 	"ingestd/internal/lake"
 	"ingestd/partitions"
 	"ingestd/scan"
@@ -48,6 +49,9 @@ func (a *app) openTable(ctx context.Context, name string, options table.Options)
 	l, err := a.openLake(ctx)
 	if err != nil {
 		return nil, nil, err
+	}
+	for _, warning := range config.Options(options).Misspelt() {
+		a.logger.Warn(warning)
 	}
 	t, err := l.Catalog.LoadTable(ctx, id, options)
 	return l, t, err

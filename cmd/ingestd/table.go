@@ -106,6 +106,9 @@ func (a *app) alterTable(ctx context.Context, name string, set, reset []string) 
 		if slices.Contains(reset, key) {
 			return usagef("%s is both set and reset", key)
 		}
+		for _, warning := range (config.Options{key: value}).Misspelt() {
+			a.logger.Warn(warning)
+		}
 		changes = append(changes, catalog.SetOption(key, value))
 	}
 	l, err := a.openLake(ctx)

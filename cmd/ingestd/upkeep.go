@@ -70,6 +70,9 @@ func (a *app) openUpkeep(ctx context.Context, name string, given []string, zone 
 		if !ok || key == "" {
 			return job, usagef("--option is %q; write it as KEY=VALUE", option)
 		}
+		for _, warning := range (config.Options{key: text}).Misspelt() {
+			a.logger.Warn(warning)
+		}
 		options[key] = text
 	}
 	if zone != "" {

@@ -40,7 +40,8 @@ func (p *Pipeline) newTableFields(ctx context.Context, wait bool) ([]record.Fiel
 		}
 		unread, onlyBad := errors.AsType[*decode.UnreadError](err)
 		if onlyBad && (!wait || p.config.BadRecords.Action == config.ActionFail) {
-			return nil, retry.Permanent(fmt.Errorf("the columns of %s cannot be inferred: %w. Check decode, or list the columns", p.table, unread))
+			return nil, retry.Permanent(fmt.Errorf("the columns of %s cannot be inferred: %w. Check decode, whose format is %s, or list the columns",
+				p.table, unread, p.config.Decode.Format))
 		}
 		if !wait || !errors.Is(err, ErrNoRecords) {
 			return nil, err

@@ -30,6 +30,9 @@ func (p *Pipeline) loadByName(ctx context.Context, name string) (*table.Table, e
 // LoadTable returns the table of rows, with the config's options laid over its own.
 func (p *Pipeline) LoadTable(ctx context.Context) (*table.Table, error) {
 	t, err := p.engine.lake.Catalog.LoadTable(ctx, p.table, p.tableOptions())
+	if errors.Is(err, catalog.ErrBranchNotFound) {
+		err = fmt.Errorf("%w; a pipeline creates no branch, so use `ingestd branch create`", err)
+	}
 	if isMissing(err) && !errors.Is(err, table.ErrNotFound) {
 		err = fmt.Errorf("%w: %w", table.ErrNotFound, err)
 	}
@@ -70,6 +73,9 @@ func (p *Pipeline) newSchema(ctx context.Context, wait bool) (*table.Schema, err
 
 // prepareTables creates the tables that are missing, and adds the columns that the config may add.
 func (p *Pipeline) prepareTables(ctx context.Context, wait bool) error {
+	for _, warning := range p.config.Table.Options.Misspelt() {
+		p.logger.Warn(warning)
+	}
 	t, err := p.LoadTable(ctx)
 	if errors.Is(err, table.ErrNotFound) && p.table.Branch == "" {
 		t, err = p.createTable(ctx, wait)

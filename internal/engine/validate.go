@@ -25,6 +25,7 @@ func (p *Pipeline) Validate(ctx context.Context) []Finding {
 	infos, sourceErr := p.source.Describe(ctx)
 	findings := []Finding{{Check: "source", Detail: describeInfos(infos), Err: sourceErr}}
 	s, exists, finding := p.validateTable(ctx, sourceErr == nil)
+	finding.Warnings = append(finding.Warnings, p.config.Table.Options.Misspelt()...)
 	if findings = append(findings, finding); s == nil {
 		return findings
 	}
