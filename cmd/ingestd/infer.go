@@ -24,6 +24,7 @@ type inferred struct {
 	Columns     []inferredColumn  `json:"columns"`
 	PartitionBy []string          `json:"partitionBy,omitempty"`
 	Rows        []json.RawMessage `json:"rows"`
+	Notes       []string          `json:"notes,omitempty"`
 	Bad         []string          `json:"bad,omitempty"`
 }
 
@@ -101,6 +102,11 @@ func infer(ctx context.Context, p *engine.Pipeline, size int) (*inferred, error)
 		}
 		result.Columns = append(result.Columns, column)
 	}
+	for _, h := range inference.Hints {
+		if !slices.ContainsFunc(result.Columns, func(c inferredColumn) bool { return c.Name == h.Column }) {
+			result.Notes = append(result.Notes, strings.TrimPrefix(h.Column+": "+h.Text, ": "))
+		}
+	}
 	if c := inference.Partition; c != nil && len(result.PartitionBy) == 0 {
 		result.Columns = append(result.Columns, inferredColumn{Name: c.Name, Type: "STRING", From: c.From, Expr: c.Expr, Meta: c.Meta, Hint: "suggested, to partition by"})
 		result.PartitionBy = []string{c.Name}
@@ -139,6 +145,9 @@ func (r *inferred) yaml() string {
 			keys[i] = yamlText(key)
 		}
 		b.WriteString("partition-by: [" + strings.Join(keys, ", ") + "]\n")
+	}
+	for _, note := range r.Notes {
+		comment(note)
 	}
 	comment("Sample rows:")
 	for _, row := range r.Rows {

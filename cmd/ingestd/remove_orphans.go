@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
+	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -17,6 +19,9 @@ func (a *app) removeOrphansCommand() *cobra.Command {
 		age, err := table.ParseDuration(olderThan)
 		if err != nil {
 			return usagef("--older-than: %v", err)
+		}
+		if _, err := strconv.Atoi(strings.TrimSpace(olderThan)); err == nil && age > 0 { // Paimon takes it for milliseconds
+			return usagef("--older-than %s needs a unit, as in 12h or 3d", olderThan)
 		}
 		if age < upkeep.SafeOrphanAge && !quiet && !job.opts.DryRun {
 			return usagef("files younger than %.0f hours may be about to be committed; raise --older-than, or stop every writer and add --writers-stopped",

@@ -68,6 +68,9 @@ func (r *csvReader) open(in *sources.Batch, i int) (err error) {
 
 func (r *csvReader) resolve(top *object) {
 	r.matches, r.err = top.resolveAll(r.preamble.Columns)
+	if field, ok := errors.AsType[*fieldError](r.err); ok {
+		field.err = fmt.Errorf("%w; name the fields apart in decode.csv.columns, with header: true", field.err)
+	}
 	for i, found := range r.matches {
 		if name := r.preamble.Columns[i]; found.member == nil && !found.grows && name != "" && !r.mapping.root.stored {
 			r.mapping.report(top, []byte(name))

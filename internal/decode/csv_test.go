@@ -28,7 +28,7 @@ func TestCSVRowsAreSplitStrictly(t *testing.T) {
 	}, outcomes(run(t, opts, in, 0), 0))
 	in.Messages = in.Messages[:4]
 	checkNoAllocation(t, opts, in)
-	compare(t, []string{`bad id: both match "id"`}, outcomes(run(t, opts, csvFile(",", "id,id", "1,2"), 0), 0))
+	compare(t, []string{`bad id: both match "id", and neither better; name the fields apart in decode.csv.columns`}, outcomes(run(t, opts, csvFile(",", "id,id", "1,2"), 0), 0))
 }
 
 func TestCSVNumbersAreReadOrRefusedWithTheSetting(t *testing.T) {

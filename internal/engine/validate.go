@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"ingestd/checkpoint"
 	"ingestd/fileio"
@@ -168,6 +169,11 @@ func (p *Pipeline) validateRecords(ctx context.Context, s *shape) Finding {
 	f.Detail = fmt.Sprintf("%d of %d sampled records become rows", preview.Rows.Len(), preview.Records)
 	for _, bad := range preview.Bad[:min(len(preview.Bad), 3)] {
 		f.Warnings = append(f.Warnings, bad.Error())
+	}
+	for i, field := range s.fields {
+		if p.columnIndex(field.Name) >= 0 && preview.Rows.Len() > 0 && !slices.Contains(preview.Rows.Columns[i].Nulls, false) {
+			f.Warnings = append(f.Warnings, fmt.Sprintf("column %q is null in every sampled row; check where its value comes from", field.Name))
+		}
 	}
 	return f
 }
