@@ -266,6 +266,9 @@ func (p *Pipeline) refresh(ctx context.Context) error {
 		if was.ID() != t.ID() {
 			return retry.Permanent(fmt.Errorf("%w: %s was dropped and made again", table.ErrNotFound, p.table))
 		}
+		if letters != nil && letters.ID() != old.letters.Table().ID() {
+			return retry.Permanent(fmt.Errorf("%w: %s was dropped and made again", table.ErrNotFound, p.letters))
+		}
 		if was.Schema().ID == t.Schema().ID && (letters == nil || letters.Schema().ID == old.letters.Table().Schema().ID) {
 			return nil
 		}

@@ -5,6 +5,8 @@ package simulation
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	"ingestd/catalog"
@@ -66,8 +68,20 @@ func begin(p *process, id string) (in *instance, err error) {
 	if in.committer, err = commit.Open(p.ctx, opts); err != nil {
 		return nil, err
 	}
-	_, err = in.committer.Begin(p.ctx, w.topic.positions(w.start))
-	return in, err
+	if _, err = in.committer.Begin(p.ctx, w.topic.positions(w.start)); err != nil {
+		return nil, err
+	}
+	// Files are written for the tables as they were first loaded.
+	for _, role := range slices.Sorted(maps.Keys(in.tables)) {
+		now, err := in.lake.Catalog.LoadTable(p.ctx, in.tables[role].Identifier(), nil)
+		if err != nil {
+			return nil, err
+		}
+		if now.ID() != in.tables[role].ID() {
+			return nil, table.ErrNotFound
+		}
+	}
+	return in, nil
 }
 
 // follow is the daemon. Its group is of no use: it takes any partitions, whoever else has them.
