@@ -18,12 +18,12 @@ type Provider interface {
 	Validator(format string) Validator
 }
 
-// The table options that select a provider. OptionProvider is the fallback for the other three.
+// The table options that select a provider. optionProvider is the fallback for the other three.
 const (
-	OptionProvider           = "file.format.provider"
-	OptionReadProvider       = "file.format.read-provider"
-	OptionWriteProvider      = "file.format.write-provider"
-	OptionValidationProvider = "file.format.validation-provider"
+	optionProvider           = "file.format.provider"
+	optionReadProvider       = "file.format.read-provider"
+	optionWriteProvider      = "file.format.write-provider"
+	optionValidationProvider = "file.format.validation-provider"
 )
 
 // The errors of a Registry. Retrying cures none of them.
@@ -66,17 +66,17 @@ func NewRegistry(builtin Provider, others ...Provider) (*Registry, error) {
 
 // Reader returns what opens files of the format, for a table with these options.
 func (r *Registry) Reader(format string, options map[string]string) (ReaderFactory, error) {
-	return resolve(r, format, options, OptionReadProvider, Provider.Reader)
+	return resolve(r, format, options, optionReadProvider, Provider.Reader)
 }
 
 // Writer returns what starts files of the format, for a table with these options.
 func (r *Registry) Writer(format string, options map[string]string) (WriterFactory, error) {
-	return resolve(r, format, options, OptionWriteProvider, Provider.Writer)
+	return resolve(r, format, options, optionWriteProvider, Provider.Writer)
 }
 
 // Validator returns what checks a table of the format with these options.
 func (r *Registry) Validator(format string, options map[string]string) (Validator, error) {
-	return resolve(r, format, options, OptionValidationProvider, Provider.Validator)
+	return resolve(r, format, options, optionValidationProvider, Provider.Validator)
 }
 
 func resolve[F ReaderFactory | WriterFactory | Validator](
@@ -96,7 +96,7 @@ func resolve[F ReaderFactory | WriterFactory | Validator](
 }
 
 func (r *Registry) selected(options map[string]string, key string) (Provider, error) {
-	for _, key := range [...]string{key, OptionProvider} {
+	for _, key := range [...]string{key, optionProvider} {
 		id := normalize(options[key])
 		if id == "" {
 			continue

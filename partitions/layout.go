@@ -140,9 +140,9 @@ func (l Layout) path(spec Spec, limited bool) (string, error) {
 	}
 	names := make([]string, len(spec))
 	for i, p := range spec {
-		name := Escape(p.Value)
+		name := escape(p.Value)
 		if !l.ValueOnly {
-			name = Escape(p.Key) + "=" + name
+			name = escape(p.Key) + "=" + name
 		}
 		switch {
 		case p.Value == "" || name == "." || name == "..":
@@ -178,17 +178,4 @@ func (l Layout) ParseFolder(level int, name string) (value string, ok bool) {
 	}
 	key, value, _ := strings.Cut(name, "=")
 	return Unescape(value), value != "" && !strings.Contains(value, "=") && Unescape(key) == l.Fields[level].Name
-}
-
-// ParsePath undoes Path.
-func (l Layout) ParsePath(path string) (Spec, error) {
-	var spec Spec
-	for name := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '/' }) {
-		value, ok := l.ParseFolder(len(spec), name)
-		if !ok {
-			return nil, fmt.Errorf("%q is not a partition's path: unexpected folder %q", path, name)
-		}
-		spec = append(spec, Pair{l.Fields[len(spec)].Name, value})
-	}
-	return l.Order(spec)
 }

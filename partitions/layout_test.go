@@ -3,6 +3,7 @@ package partitions_test
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -67,7 +68,7 @@ func TestPathsParseBackToTheirValues(t *testing.T) {
 		if l.Check() != nil || errors.As(err, new(*partitions.ValueError)) || strings.Contains(path, partitions.DefaultName) {
 			continue
 		}
-		spec, err := l.ParsePath(path)
+		spec, err := parsePath(l, path)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -118,7 +119,7 @@ func TestSpecsMustMatchTheKeys(t *testing.T) {
 		t.Errorf("%s parsed as %v, %v", spec, back, err)
 	}
 	for _, path := range []string{"z=x", "a=1/z=x", "z=x/a=1/b=2", "z=/a=1", "x/1"} {
-		if spec, err := l.ParsePath(path); err == nil {
+		if spec, err := parsePath(l, path); err == nil {
 			t.Errorf("%q parsed as %v", path, spec)
 		}
 	}
@@ -128,4 +129,17 @@ func TestSpecsMustMatchTheKeys(t *testing.T) {
 	if got := partitions.Unescape("50%+%zz%3a%4"); got != "50%+%zz:%4" {
 		t.Errorf("Unescape gave %q", got)
 	}
+}
+
+// parsePath undoes Layout.Path.
+func parsePath(l partitions.Layout, path string) (partitions.Spec, error) {
+	var spec partitions.Spec
+	for name := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '/' }) {
+		value, ok := l.ParseFolder(len(spec), name)
+		if !ok {
+			return nil, fmt.Errorf("%q is not a partition's path: unexpected folder %q", path, name)
+		}
+		spec = append(spec, partitions.Pair{Key: l.Fields[len(spec)].Name, Value: value})
+	}
+	return l.Order(spec)
 }

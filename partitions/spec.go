@@ -32,7 +32,7 @@ func (s Spec) Get(key string) (value string, ok bool) {
 func (s Spec) String() string {
 	parts := make([]string, len(s))
 	for i, p := range s {
-		parts[i] = Escape(p.Key) + "=" + Escape(p.Value)
+		parts[i] = escape(p.Key) + "=" + escape(p.Value)
 	}
 	return strings.Join(parts, "/")
 }
@@ -101,8 +101,8 @@ func needsEscape(r rune) bool {
 	return r < 0x20 || r == 0x7f || strings.ContainsRune(`"#%'*/:=?\{}[]^`, r)
 }
 
-// Escape makes a key or a value safe as part of a folder's name.
-func Escape(text string) string {
+// escape makes a key or a value safe as part of a folder's name.
+func escape(text string) string {
 	if !strings.ContainsFunc(text, needsEscape) {
 		return text
 	}
@@ -117,7 +117,7 @@ func Escape(text string) string {
 	return string(out)
 }
 
-// Unescape undoes Escape. As in Java, %XX is the code point XX, and a malformed % stays.
+// Unescape undoes escape. As in Java, %XX is the code point XX, and a malformed % stays.
 func Unescape(text string) string {
 	if !strings.Contains(text, "%") {
 		return text

@@ -34,7 +34,7 @@ func newBucketer(schema *Schema, s *Settings) (*Bucketer, error) {
 	if len(s.BucketKeys) == 0 {
 		return nil, errors.New("an append table with fixed buckets needs the option bucket-key; set it, or set bucket to -1")
 	}
-	b := &Bucketer{function: s.BucketFunction, count: s.Buckets, columns: make([]*record.Column, len(s.BucketKeys))}
+	b := &Bucketer{function: s.bucketFunction, count: s.Buckets, columns: make([]*record.Column, len(s.BucketKeys))}
 	for _, name := range s.BucketKeys {
 		i := schema.FieldIndex(name)
 		switch {

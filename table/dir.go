@@ -102,7 +102,7 @@ func (d Dir) SchemaIDs(ctx context.Context) ([]int64, error) { return d.numbered
 
 // Schema reads one schema.
 func (d Dir) Schema(ctx context.Context, id int64) (*Schema, error) {
-	return readParsed(ctx, d.Store, d.SchemaPath(id), ParseSchema)
+	return readParsed(ctx, d.Store, d.SchemaPath(id), parseSchema)
 }
 
 // LatestSchema reads the newest schema. Without any it returns ErrNotFound.
@@ -155,22 +155,13 @@ func (d Dir) Snapshot(ctx context.Context, id int64) (*Snapshot, error) {
 
 // LatestSnapshot finds the newest snapshot by listing, never by the hint. It is nil if there is none.
 func (d Dir) LatestSnapshot(ctx context.Context) (*Snapshot, error) {
-	return d.outermost(ctx, slices.Max)
-}
-
-// EarliestSnapshot finds the oldest snapshot that has not expired. It is nil if there is none.
-func (d Dir) EarliestSnapshot(ctx context.Context) (*Snapshot, error) {
-	return d.outermost(ctx, slices.Min)
-}
-
-func (d Dir) outermost(ctx context.Context, pick func([]int64) int64) (*Snapshot, error) {
 	const tries = 8 // Expiry or a rollback may remove what was just listed.
 	for range tries {
 		ids, err := d.SnapshotIDs(ctx)
 		if err != nil || len(ids) == 0 {
 			return nil, err
 		}
-		if s, err := d.Snapshot(ctx, pick(ids)); !errors.Is(err, fs.ErrNotExist) {
+		if s, err := d.Snapshot(ctx, slices.Max(ids)); !errors.Is(err, fs.ErrNotExist) {
 			return s, err
 		}
 	}

@@ -1,7 +1,6 @@
 package table
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -107,14 +106,4 @@ func (t *Table) IndexFiles(ctx context.Context, s *Snapshot) ([]IndexFile, error
 		return true
 	})
 	return files, err
-}
-
-// UnmarshalEntries undoes MarshalEntries.
-func UnmarshalEntries(data []byte) ([]Entry, error) {
-	var entries []Entry
-	err := entryRecord.Read(bytes.NewReader(data), int64(len(data)), func(e *Entry) bool {
-		entries = append(entries, *e)
-		return true
-	})
-	return entries, describeAvro("manifest", err)
 }

@@ -16,6 +16,7 @@ import (
 	"ingestd/internal/base/retry"
 	"ingestd/internal/testkit/recordtest"
 	"ingestd/record"
+	"ingestd/table/internal/avro"
 )
 
 func fullEntry(t *Table) Entry {
@@ -142,17 +143,17 @@ func FuzzManifest(f *testing.F) {
 		f.Add(must(tbl.Store().ReadFile(f.Context(), tbl.ManifestPath(must(tbl.Manifests(f.Context(), s))[0].Name))))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		entries, err := UnmarshalEntries(data)
+		entries, err := unmarshalEntries(data)
 		if err != nil {
 			if !errors.Is(err, ErrCorrupt) {
 				t.Fatal(err)
 			}
 			return
 		}
-		if data, err = MarshalEntries(entries); err != nil {
+		if data, err = marshalEntries(entries); err != nil {
 			return // An unknown field may name a type that is defined elsewhere.
 		}
-		if again := must(UnmarshalEntries(data)); !cmp.Equal(names(again), names(entries)) {
+		if again := must(unmarshalEntries(data)); !cmp.Equal(names(again), names(entries)) {
 			t.Fatalf("%v became %v", names(entries), names(again))
 		}
 	})
@@ -189,4 +190,36 @@ func BenchmarkSmallCommit(b *testing.B) {
 	for b.Loop() {
 		parent = must(tbl.NewCommit(Change{Added: tbl.files("a/" + tbl.NewDataFileName())}).Attempt(b.Context(), parent))
 	}
+}
+
+// marshalEntries encodes entries as one compressed manifest.
+func marshalEntries(entries []Entry) ([]byte, error) {
+	var foreign []avro.Foreign
+	for i := range entries {
+		foreign = avro.Widen(foreign, entries[i].File.foreign)
+	}
+	var out bytes.Buffer
+	w, err := entryRecord.NewWriter(&out, avro.Zstd, "", foreign)
+	if err != nil {
+		return nil, err
+	}
+	var e Entry
+	for _, e = range entries {
+		e.complete()
+		if err := w.Write(&e); err != nil {
+			return nil, err
+		}
+	}
+	err = w.Flush()
+	return out.Bytes(), err
+}
+
+// unmarshalEntries undoes marshalEntries.
+func unmarshalEntries(data []byte) ([]Entry, error) {
+	var entries []Entry
+	err := entryRecord.Read(bytes.NewReader(data), int64(len(data)), func(e *Entry) bool {
+		entries = append(entries, *e)
+		return true
+	})
+	return entries, describeAvro("manifest", err)
 }

@@ -1,7 +1,6 @@
 package table
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 
@@ -25,28 +24,6 @@ func (e *Entry) complete() {
 			*row = emptyRow
 		}
 	}
-}
-
-// MarshalEntries encodes entries as one compressed manifest, for keeping them outside a snapshot.
-func MarshalEntries(entries []Entry) ([]byte, error) {
-	var foreign []avro.Foreign
-	for i := range entries {
-		foreign = avro.Widen(foreign, entries[i].File.foreign)
-	}
-	var out bytes.Buffer
-	w, err := entryRecord.NewWriter(&out, avro.Zstd, "", foreign)
-	if err != nil {
-		return nil, err
-	}
-	var e Entry
-	for _, e = range entries {
-		e.complete()
-		if err := w.Write(&e); err != nil {
-			return nil, err
-		}
-	}
-	err = w.Flush()
-	return out.Bytes(), err
 }
 
 // manifestWriter streams entries into manifests that roll at the target size.

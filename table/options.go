@@ -38,9 +38,9 @@ func (o Options) Float(key string, fallback float64) (float64, error) {
 	return option(o, key, fallback, func(text string) (float64, error) { return strconv.ParseFloat(text, 64) })
 }
 
-// Size reads a number of bytes, as ParseSize does.
+// Size reads a number of bytes in Paimon's syntax, such as "256 mb". Units are powers of 1024.
 func (o Options) Size(key string, fallback int64) (int64, error) {
-	return option(o, key, fallback, ParseSize)
+	return option(o, key, fallback, parseSize)
 }
 
 // Duration reads a duration, as ParseDuration does.
@@ -112,8 +112,7 @@ var sizeUnits = map[string]int64{
 	"t": 1 << 40, "tb": 1 << 40, "tebibytes": 1 << 40,
 }
 
-// ParseSize reads a size in Paimon's syntax, such as "256 mb". Units are powers of 1024.
-func ParseSize(text string) (int64, error) {
+func parseSize(text string) (int64, error) {
 	n, ok := parseQuantity(text, sizeUnits)
 	if !ok {
 		return 0, fmt.Errorf("%q is not a size as Paimon spells it: a whole number and b, kb, mb, gb or tb", text)

@@ -138,7 +138,7 @@ func (w *rowWriter) timestamp(t *record.Type, v record.Value) uint64 {
 // DecodeRow appends the values of a BinaryRow to dst. Their Bytes point into row.
 func DecodeRow(dst []record.Value, fields []record.Field, row []byte) ([]record.Value, error) {
 	for i := range fields {
-		v, err := RowValue(row, i, &fields[i].Type)
+		v, err := rowValue(row, i, &fields[i].Type)
 		if err != nil {
 			return nil, err
 		}
@@ -147,8 +147,8 @@ func DecodeRow(dst []record.Value, fields []record.Field, row []byte) ([]record.
 	return dst, nil
 }
 
-// RowValue returns field i of a BinaryRow, without allocating. A nested field reads as null.
-func RowValue(row []byte, i int, t *record.Type) (record.Value, error) {
+// rowValue returns field i of a BinaryRow, without allocating. A nested field reads as null.
+func rowValue(row []byte, i int, t *record.Type) (record.Value, error) {
 	if len(row) < rowPrefix {
 		return record.Value{}, corruptf("a binary row has only %d bytes", len(row))
 	}

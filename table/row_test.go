@@ -88,7 +88,7 @@ func TestKeysAndBucketsDoNotAllocate(t *testing.T) {
 		for row := range batch.Len() {
 			key = AppendRow(key[:0], columns, row)
 			b.Bucket(batch, row)
-			must(RowValue(key, 1, &fields[1].Type))
+			must(rowValue(key, 1, &fields[1].Type))
 		}
 	}); n != 0 {
 		t.Errorf("%v allocations", n)

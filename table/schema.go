@@ -39,8 +39,8 @@ func (s Schema) MarshalJSON() ([]byte, error) {
 	}{schemaVersion, (*plainSchema)(s.Clone())})
 }
 
-// ParseSchema reads a schema file. What older versions left unsaid becomes explicit options.
-func ParseSchema(data []byte) (*Schema, error) {
+// parseSchema reads a schema file. What older versions left unsaid becomes explicit options.
+func parseSchema(data []byte) (*Schema, error) {
 	in := struct {
 		Version int `json:"version"`
 		Schema
@@ -67,7 +67,7 @@ func ParseSchema(data []byte) (*Schema, error) {
 // Clone returns a deep copy, whose keys and options are not nil and whose HighestFieldID covers its fields.
 func (s *Schema) Clone() *Schema {
 	out := *s
-	out.Fields = CloneFields(s.Fields)
+	out.Fields = cloneFields(s.Fields)
 	out.PartitionKeys = append([]string{}, s.PartitionKeys...)
 	out.PrimaryKeys = append([]string{}, s.PrimaryKeys...)
 	out.Options = Options{}

@@ -19,14 +19,14 @@ import (
 func TestSchemasRoundTripWithoutNulls(t *testing.T) {
 	want := (&Schema{Fields: recordtest.New(1, recordtest.Options{}).EveryType()}).Clone()
 	data := must(json.Marshal(Schema{Fields: want.Fields}))
-	if diff := cmp.Diff(want, must(ParseSchema(data))); diff != "" || strings.Contains(string(data), "null") {
+	if diff := cmp.Diff(want, must(parseSchema(data))); diff != "" || strings.Contains(string(data), "null") {
 		t.Errorf("%s\n%s", diff, data)
 	}
 }
 
 func TestOtherWritersSchemasAreRead(t *testing.T) {
 	const vector = `{"type":"VECTOR NOT NULL","element":"FLOAT","length":3}`
-	s := must(ParseSchema([]byte(`{"id":0,"comment":null,"options":{},"fields":[
+	s := must(parseSchema([]byte(`{"id":0,"comment":null,"options":{},"fields":[
 		{"id":0,"name":"m","description":null,"type":{"type":"MAP<STRING, INT>","key":"STRING","value":"INTEGER","nullable":false}},
 		{"id":1,"name":"t","type":"TIMESTAMP_LTZ(3)","defaultValue":"'x'"},
 		{"id":2,"name":"v","type":"VARIANT"}, {"id":3,"name":"w","type":` + vector + `}]}`)))
@@ -41,7 +41,7 @@ func TestOtherWritersSchemasAreRead(t *testing.T) {
 		t.Errorf("an unknown type changed: %s", data)
 	}
 	for _, bad := range []string{``, `{}`, `{"version":4,"fields":[{"name":"a","type":"INT"}]}`, `{"fields":[{"name":"a"}]}`} {
-		if _, err := ParseSchema([]byte(bad)); !errors.Is(err, ErrCorrupt) {
+		if _, err := parseSchema([]byte(bad)); !errors.Is(err, ErrCorrupt) {
 			t.Errorf("%s gave %v", bad, err)
 		}
 	}

@@ -17,7 +17,7 @@ type Settings struct {
 
 	Buckets        int // bucket; -1 unless they are fixed
 	BucketKeys     []string
-	BucketFunction string
+	bucketFunction string
 
 	FileFormat      string // in lower case
 	FileCompression string // in lower case
@@ -45,10 +45,10 @@ func parseSettings(o Options) (Settings, partitions.Layout, error) {
 		ManagedPartitions: read(p, "metastore.partitioned-table", false, parseBool),
 		Buckets:           read(p, "bucket", -1, strconv.Atoi),
 		BucketKeys:        o.List("bucket-key"),
-		BucketFunction:    o.word("bucket-function.type", "default"),
+		bucketFunction:    o.word("bucket-function.type", "default"),
 		FileFormat:        o.word("file.format", "parquet"),
 		FileCompression:   o.word("file.compression", "zstd"),
-		TargetFileSize:    read(p, "target-file-size", 256<<20, ParseSize),
+		TargetFileSize:    read(p, "target-file-size", 256<<20, parseSize),
 		TargetFileRows:    read(p, "target-file-row-num", math.MaxInt64, parseInt),
 		RowTracking:       read(p, "row-tracking.enabled", false, parseBool),
 		DataEvolution:     read(p, "data-evolution.enabled", false, parseBool),
@@ -58,8 +58,8 @@ func parseSettings(o Options) (Settings, partitions.Layout, error) {
 		dataDirectory:       strings.TrimSuffix(o["data-file.path-directory"], "/"),
 		filePrefix:          o.String("data-file.prefix", "data-"),
 		manifestCodec:       cmp.Or(manifestCodecs[o.word("manifest.compression", "")], avro.Zstd),
-		manifestTargetSize:  read(p, "manifest.target-file-size", 8<<20, ParseSize),
-		manifestFullRewrite: read(p, "manifest.full-compaction-threshold-size", 16<<20, ParseSize),
+		manifestTargetSize:  read(p, "manifest.target-file-size", 8<<20, parseSize),
+		manifestFullRewrite: read(p, "manifest.full-compaction-threshold-size", 16<<20, parseSize),
 		manifestMergeCount:  read(p, "manifest.merge-min-count", 30, strconv.Atoi),
 	}
 	s.RowSidecars = read(p, "data-evolution.row-sidecar.enabled", false, parseBool) && s.DataEvolution

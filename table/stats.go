@@ -24,10 +24,10 @@ func (s *SimpleStats) Column(i int, t *record.Type) (record.Stats, error) {
 		stats.Nulls = s.NullCounts[i]
 	}
 	var err error
-	if stats.Min, err = RowValue(s.Min, i, t); err != nil {
+	if stats.Min, err = rowValue(s.Min, i, t); err != nil {
 		return stats, err
 	}
-	stats.Max, err = RowValue(s.Max, i, t)
+	stats.Max, err = rowValue(s.Max, i, t)
 	return stats, err
 }
 

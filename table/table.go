@@ -153,11 +153,6 @@ func (t *Table) LatestSnapshot(ctx context.Context) (*Snapshot, error) {
 	return t.config.History.Latest(ctx)
 }
 
-// EarliestSnapshot returns the oldest snapshot that has not expired, or nil if there is none.
-func (t *Table) EarliestSnapshot(ctx context.Context) (*Snapshot, error) {
-	return t.dir.EarliestSnapshot(ctx)
-}
-
 // Snapshot returns one snapshot, or fs.ErrNotExist.
 func (t *Table) Snapshot(ctx context.Context, id int64) (*Snapshot, error) {
 	return t.dir.Snapshot(ctx, id)

@@ -118,7 +118,7 @@ func (t *DataType) UnmarshalJSON(data []byte) error {
 
 // AssignIDs returns a deep copy of the fields, numbered depth first from next, and the next free id.
 func AssignIDs(fields []record.Field, next int) ([]record.Field, int) {
-	fields = CloneFields(fields)
+	fields = cloneFields(fields)
 	walkFields(fields, func(f *record.Field) {
 		f.ID = next
 		next++
@@ -126,8 +126,8 @@ func AssignIDs(fields []record.Field, next int) ([]record.Field, int) {
 	return fields, next
 }
 
-// CloneFields returns a deep copy.
-func CloneFields(fields []record.Field) []record.Field {
+// cloneFields returns a deep copy.
+func cloneFields(fields []record.Field) []record.Field {
 	if fields == nil {
 		return nil
 	}
@@ -144,7 +144,7 @@ func cloneType(t *record.Type) *record.Type {
 		return nil
 	}
 	out := *t
-	out.Key, out.Elem, out.Fields = cloneType(t.Key), cloneType(t.Elem), CloneFields(t.Fields)
+	out.Key, out.Elem, out.Fields = cloneType(t.Key), cloneType(t.Elem), cloneFields(t.Fields)
 	return &out
 }
 

@@ -31,7 +31,7 @@ type file struct {
 }
 
 func openFile(in format.Input) (*file, error) {
-	source, err := fetch.Open(in, ErrCorrupt)
+	source, err := fetch.Open(in, errCorrupt)
 	if err != nil {
 		return nil, err
 	}

@@ -37,13 +37,13 @@ const (
 // maxEntries bounds the lists in one message, whose entries take far more memory than bytes.
 const maxEntries = 1 << 18
 
-// ErrCorrupt is in every error that comes of a file's being damaged or cut short.
-var ErrCorrupt = errors.New("orc: corrupt file")
+// errCorrupt is in every error that comes of a file's being damaged or cut short.
+var errCorrupt = errors.New("orc: corrupt file")
 
 var errClosed = errors.New("orc: the file is closed")
 
 func corrupt(format string, args ...any) error {
-	return retry.Permanent(fmt.Errorf("%w: %s", ErrCorrupt, fmt.Sprintf(format, args...)))
+	return retry.Permanent(fmt.Errorf("%w: %s", errCorrupt, fmt.Sprintf(format, args...)))
 }
 
 func unsupported(format string, args ...any) error {

@@ -176,7 +176,7 @@ func TestDamageIsAnErrorOrHarmless(t *testing.T) {
 			case err == nil && codec == "zstd": // only it has checksums
 				recordtest.Equal(t, rows, got)
 			}
-			if _, err := decode(data[:at], rows.Fields); !errors.Is(err, ErrCorrupt) {
+			if _, err := decode(data[:at], rows.Fields); !errors.Is(err, errCorrupt) {
 				t.Fatalf("%s, cut at byte %d: %v", codec, at, err)
 			}
 		}

@@ -13,11 +13,11 @@ import (
 	"ingestd/internal/base/retry"
 )
 
-// ErrCorrupt is in every error that comes of a file's being damaged or cut short.
-var ErrCorrupt = errors.New("parquet: corrupt file")
+// errCorrupt is in every error that comes of a file's being damaged or cut short.
+var errCorrupt = errors.New("parquet: corrupt file")
 
 func corrupt(format string, args ...any) error {
-	return retry.Permanent(fmt.Errorf("%w: %s", ErrCorrupt, fmt.Sprintf(format, args...)))
+	return retry.Permanent(fmt.Errorf("%w: %s", errCorrupt, fmt.Sprintf(format, args...)))
 }
 
 func unsupported(format string, args ...any) error {

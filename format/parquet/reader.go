@@ -31,7 +31,7 @@ type reader struct {
 // NewReader is the format.ReaderFactory for Parquet. It matches columns by name. Its Reader is a
 // format.Skipper and a format.Counter.
 func NewReader(in format.Input, opts format.ReaderOptions) (format.Reader, error) {
-	source, err := fetch.Open(in, ErrCorrupt)
+	source, err := fetch.Open(in, errCorrupt)
 	if err != nil {
 		return nil, err
 	}

@@ -151,8 +151,6 @@ func inMillis(t *record.Type) bool {
 	return (t.Kind == record.Timestamp || t.Kind == record.TimestampLTZ) && t.Precision <= 3
 }
 
-func isText(t *record.Type) bool { return t.Kind == record.Char || t.Kind == record.VarChar }
-
 func countElements(nodes []node) int {
 	total := len(nodes)
 	for i := range nodes {

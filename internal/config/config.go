@@ -221,7 +221,6 @@ const (
 	FormatCSV      = "csv"
 	FormatAvro     = "avro"
 	FormatProtobuf = "protobuf"
-	FormatRaw      = "raw"
 
 	TypeTable       = "table"
 	TypeFormatTable = "format-table"

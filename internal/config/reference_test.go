@@ -14,7 +14,7 @@ var update = flag.Bool("update", false, "rewrite configs/ingestd.schema.json")
 
 func TestSchemaFileIsCurrent(t *testing.T) {
 	const path = "../../configs/ingestd.schema.json"
-	want, err := JSONSchema()
+	want, err := jsonSchema()
 	if err == nil && *update {
 		err = os.WriteFile(path, want, 0o644)
 	}

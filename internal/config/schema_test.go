@@ -7,8 +7,8 @@ import (
 
 type object = map[string]any
 
-// JSONSchema describes the configuration to editors. Parse checks more than a schema can.
-func JSONSchema() ([]byte, error) {
+// jsonSchema describes the configuration to editors. Parse checks more than a schema can.
+func jsonSchema() ([]byte, error) {
 	root := sectionSchema(reflect.TypeFor[Config]())
 	root["$schema"] = "http://json-schema.org/draft-07/schema#"
 	root["title"] = "ingestd configuration"
