@@ -97,7 +97,7 @@ func (r *remote) do(ctx context.Context, req request, call func(context.Context,
 		if err == nil || !again || try >= cmp.Or(req.tries, quickTries) {
 			return err
 		}
-		if stop := sleep(ctx, waits.NextBackOff()); stop != nil {
+		if stop := retry.Sleep(ctx, waits.NextBackOff()); stop != nil {
 			return fmt.Errorf("%w, after %w", stop, err)
 		}
 	}

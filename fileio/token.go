@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"sync"
 	"time"
+
+	"ingestd/internal/base/retry"
 )
 
 // RefreshFunc fetches a table's token: storage options, and when they expire (zero for never).
@@ -82,7 +84,7 @@ func (t *tokenSource) current(ctx context.Context) (*settings, error) {
 	if state = t.load(); state.settled() {
 		return state.result()
 	}
-	if err := sleep(ctx, time.Until(state.asked.Add(refreshFloor))); err != nil {
+	if err := retry.Sleep(ctx, time.Until(state.asked.Add(refreshFloor))); err != nil {
 		return nil, err
 	}
 	return t.fetch(ctx, state)
@@ -136,18 +138,4 @@ func (e tokenError) Unwrap() error {
 		return nil
 	}
 	return e.cause
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	if d <= 0 {
-		return nil
-	}
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

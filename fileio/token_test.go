@@ -8,6 +8,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"ingestd/internal/base/retry"
 )
 
 // vendor issues tokens on a fake clock.
@@ -24,7 +26,7 @@ func withVendor(t *testing.T, life time.Duration, test func(t *testing.T, v *ven
 		v := &vendor{life: life}
 		v.source = new(shared).forTable(Table{Refresh: func(ctx context.Context) (map[string]string, time.Time, error) {
 			v.calls++
-			return nil, time.Now().Add(v.life), errors.Join(v.err, sleep(ctx, v.delay))
+			return nil, time.Now().Add(v.life), errors.Join(v.err, retry.Sleep(ctx, v.delay))
 		}}).remote.token
 		test(t, v)
 	})

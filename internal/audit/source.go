@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 
 	"ingestd/checkpoint"
@@ -98,23 +97,7 @@ func (v *verifier) recount(ctx context.Context, recounts map[sources.Partition]*
 	state := &checkpoint.State{Positions: slices.DeleteFunc(slices.Clone(v.settled.State.Positions), func(at checkpoint.Position) bool {
 		return recounts[at.Partition()] == nil
 	})}
-	reader, err := v.pipeline.Peek(ctx, state, func(at *checkpoint.Position, _ sources.Info) checkpoint.Intervals {
+	return v.pipeline.PeekEach(ctx, state, func(at *checkpoint.Position, _ sources.Info) checkpoint.Intervals {
 		return slices.Clone(recounts[at.Partition()].ranges)
-	})
-	if err != nil {
-		return err
-	}
-	defer reader.Close()
-	for {
-		batch, err := reader.Next(ctx)
-		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-		if recounts[batch.Partition].found += int64(len(batch.Messages)); batch.Release != nil {
-			batch.Release()
-		}
-	}
+	}, func(batch *sources.Batch) { recounts[batch.Partition].found += int64(len(batch.Messages)) })
 }

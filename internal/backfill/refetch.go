@@ -3,7 +3,6 @@ package backfill
 import (
 	"cmp"
 	"context"
-	"io"
 	"maps"
 	"slices"
 
@@ -31,28 +30,12 @@ func (r *replay) fetchPreambles(ctx context.Context, state *checkpoint.State, pa
 	if len(wanted) == 0 {
 		return nil
 	}
-	reader, err := r.pipeline.Peek(ctx, state, func(at *checkpoint.Position, _ sources.Info) checkpoint.Intervals {
+	return r.pipeline.PeekEach(ctx, state, func(at *checkpoint.Position, _ sources.Info) checkpoint.Intervals {
 		if !wanted[at.Partition()] {
 			return nil
 		}
 		return checkpoint.Between(0, 1)
-	})
-	if err != nil {
-		return err
-	}
-	defer reader.Close()
-	for {
-		batch, err := reader.Next(ctx)
-		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-		if r.preambles[batch.Partition] = batch.Preamble; batch.Release != nil {
-			batch.Release()
-		}
-	}
+	}, func(batch *sources.Batch) { r.preambles[batch.Partition] = batch.Preamble })
 }
 
 // fetchValueless asks the source for the records that their letters could not hold.

@@ -16,6 +16,27 @@ func (p *Pipeline) Peek(ctx context.Context, state *checkpoint.State, ranges fun
 	return p.peek(ctx, state, ranges, false)
 }
 
+// PeekEach hands each batch that Peek would give to visit, and then releases it.
+func (p *Pipeline) PeekEach(ctx context.Context, state *checkpoint.State, ranges func(*checkpoint.Position, sources.Info) checkpoint.Intervals, visit func(*sources.Batch)) error {
+	reader, err := p.Peek(ctx, state, ranges)
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	for {
+		batch, err := reader.Next(ctx)
+		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if visit(batch); batch.Release != nil {
+			batch.Release()
+		}
+	}
+}
+
 func (p *Pipeline) peek(ctx context.Context, state *checkpoint.State, ranges func(*checkpoint.Position, sources.Info) checkpoint.Intervals, bulk bool) (sources.Reader, error) {
 	return p.source.Open(ctx, sources.ReadOptions{
 		Mode: sources.Peek, Bulk: bulk, Pipeline: p.config.ID, MaxRecordSize: int(p.config.Limits.RecordSize),

@@ -54,7 +54,7 @@ func (p *Pipeline) newTableFields(ctx context.Context, wait bool) ([]record.Fiel
 		}
 		told = err.Error()
 		p.progress.awaitRecords(time.Second)
-		if err := sleep(ctx, time.Second); err != nil {
+		if err := retry.Sleep(ctx, time.Second); err != nil {
 			return nil, err
 		}
 	}

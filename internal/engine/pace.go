@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"ingestd/internal/base/retry"
 	"ingestd/sources"
 )
 
@@ -38,7 +39,7 @@ func (r *pacedReader) Next(ctx context.Context) (*sources.Batch, error) {
 		r.due = earliest
 	}
 	r.due = r.due.Add(time.Duration(to-from) * time.Second / time.Duration(r.rate))
-	if err := sleep(ctx, time.Until(r.due)); err != nil {
+	if err := retry.Sleep(ctx, time.Until(r.due)); err != nil {
 		return nil, err
 	}
 	if r.from = to; to == len(whole.Messages) {

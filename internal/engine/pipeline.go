@@ -250,7 +250,7 @@ func (p *Pipeline) Ingest(ctx context.Context, job Job) error {
 			return nil
 		case overtaken:
 			p.logger.Info("reading again from the checkpoint log", "cause", err)
-			if err := sleep(ctx, 100*time.Millisecond); err != nil {
+			if err := retry.Sleep(ctx, 100*time.Millisecond); err != nil {
 				return err
 			}
 		case NeedsDecision(err):
@@ -260,14 +260,5 @@ func (p *Pipeline) Ingest(ctx context.Context, job Job) error {
 				return err
 			}
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"ingestd/internal/base/retry"
 	"ingestd/internal/config"
 )
 
@@ -153,7 +154,7 @@ func (s *Supervisor) discover(ctx context.Context, g *group) error {
 		if first {
 			s.started(g)
 		}
-		if k := g.config.Source.Kafka; s.untilCaughtUp || k == nil || k.TopicPattern == "" || sleep(ctx, discoveryInterval) != nil {
+		if k := g.config.Source.Kafka; s.untilCaughtUp || k == nil || k.TopicPattern == "" || retry.Sleep(ctx, discoveryInterval) != nil {
 			return nil //nolint:nilerr // as above
 		}
 	}

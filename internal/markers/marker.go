@@ -1,9 +1,7 @@
 package markers
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
@@ -241,66 +239,6 @@ func (m *Marker) review(ctx context.Context) {
 		return
 	}
 	m.see(head, head.ID == offered)
-}
-
-// due returns the partitions that this process should mark now.
-func (m *Marker) due() (due []checkpoint.Pending) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.head == nil || m.head.Markers == nil {
-		return nil
-	}
-	for _, e := range m.head.Markers.Pending {
-		ours := m.own[e.Record] || e.Since.Before(m.started) || time.Since(e.Since) > patience
-		if e.Record != 0 && ours && m.marked[keyOf(e.Values)] != e.Record {
-			due = append(due, e)
-		}
-	}
-	return due
-}
-
-// mark runs the actions, oldest partition first. One that fails is left until later; the others go on.
-func (m *Marker) mark(ctx context.Context) {
-	plan := m.opts.Plan()
-	if plan == nil || time.Now().Before(m.restsTo) {
-		return
-	}
-	due := m.due()
-	slices.SortStableFunc(due, func(a, b checkpoint.Pending) int { return cmp.Compare(a.End, b.End) })
-	failed, partial := map[string]bool{}, map[acted]bool{}
-	for _, e := range due {
-		key, spec := keyOf(e.Values), plan.spec(e.Values)
-		var done []acted
-		for _, a := range plan.actions {
-			step := acted{key, a.name, e.Record}
-			if !m.acted[step] && !failed[a.name] {
-				if err := a.mark(ctx, spec); err != nil {
-					failed[a.name] = true
-					m.fail(ctx, fmt.Errorf("%s for %s: %w", a.name, spec, err))
-				}
-			}
-			if m.acted[step] || !failed[a.name] {
-				done = append(done, step)
-			}
-		}
-		if len(done) < len(plan.actions) {
-			for _, step := range done {
-				partial[step] = true
-			}
-			continue
-		}
-		m.opts.Logger.Info("marked a partition done", "partition", spec.String())
-		m.mu.Lock()
-		m.marked[key], m.stats.Marked = e.Record, m.stats.Marked+1
-		m.mu.Unlock()
-	}
-	if m.acted = partial; len(failed) > 0 {
-		m.restsTo = time.Now().Add(restAfterErr)
-		return
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.stats.Err = nil
 }
 
 func (m *Marker) fail(ctx context.Context, err error) {

@@ -97,14 +97,7 @@ func hopeless(err error) bool {
 }
 
 // sleep reports whether it slept for all of d.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
+func sleep(ctx context.Context, d time.Duration) bool { return retry.Sleep(ctx, d) == nil }
 
 // clientLog passes on franz-go's warnings, and its notes as debug lines. Its own debug level, which
 // dumps requests, is never on.

@@ -77,21 +77,25 @@ func (w *Waiter) Wait(ctx context.Context, cause error) error {
 	if w.policy.Notify != nil {
 		w.policy.Notify(cause, wait)
 	}
-	timer := time.NewTimer(wait)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return nil
-	case <-ctx.Done():
+	if Sleep(ctx, wait) != nil {
 		return cause
 	}
+	return nil
 }
 
 // Pause sleeps for a random time up to limit. Its source is one that a test can seed.
 func Pause(ctx context.Context, limit time.Duration) error {
 	var b [1]byte
 	_, _ = rand.Read(b[:])
-	timer := time.NewTimer(limit * time.Duration(int(b[0])+1) / 256)
+	return Sleep(ctx, limit*time.Duration(int(b[0])+1)/256)
+}
+
+// Sleep waits for d, or until ctx ends, in which case it returns ctx.Err().
+func Sleep(ctx context.Context, d time.Duration) error {
+	if d <= 0 {
+		return nil
+	}
+	timer := time.NewTimer(d)
 	defer timer.Stop()
 	select {
 	case <-timer.C:
