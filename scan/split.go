@@ -28,7 +28,7 @@ type Split struct {
 // File is one data file of a split.
 type File struct {
 	Path       string   `json:"path"`
-	Size       int64    `json:"size"`
+	Size       int64    `json:"bytes"`
 	Rows       int64    `json:"rows"` // -1 in a format table
 	SchemaID   int64    `json:"schemaId"`
 	Sequence   int64    `json:"sequence"` // the highest of its rows

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -18,7 +19,7 @@ type selection struct {
 	where, tag, rowIDs string
 	partitions         []string
 	snapshot, limit    int64
-	options            map[string]string
+	options            []string
 }
 
 func (a *app) addSelectionFlags(cmd *cobra.Command, s *selection) {
@@ -30,7 +31,7 @@ func (a *app) addSelectionFlags(cmd *cobra.Command, s *selection) {
 	flags.Int64Var(&s.snapshot, "snapshot", 0, "read the table as of snapshot `N`")
 	flags.StringVar(&s.tag, "tag", "", "read the table as of a `TAG`")
 	flags.Int64Var(&s.limit, "limit", 0, "stop after `N` rows")
-	flags.StringToStringVar(&s.options, "option", nil, "a table option for this call, as `k=v`")
+	addOptionFlag(cmd, &s.options)
 	cmd.MarkFlagsMutuallyExclusive("snapshot", "tag")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if flags.Changed("limit") && s.limit < 1 || flags.Changed("snapshot") && s.snapshot < 1 {
@@ -38,6 +39,26 @@ func (a *app) addSelectionFlags(cmd *cobra.Command, s *selection) {
 		}
 		return nil
 	}
+}
+
+func addOptionFlag(cmd *cobra.Command, given *[]string) {
+	cmd.Flags().StringArrayVar(given, "option", nil, "a table option for this call only, as `KEY=VALUE`")
+}
+
+// parseOptions reads the values of --option, and warns of keys that look misspelt.
+func (a *app) parseOptions(given []string) (table.Options, error) {
+	options := table.Options{}
+	for _, option := range given {
+		key, text, ok := strings.Cut(option, "=")
+		if !ok || key == "" {
+			return nil, usagef("--option is %q; write it as KEY=VALUE", option)
+		}
+		options[key] = text
+	}
+	for _, warning := range config.Options(options).Misspelt() {
+		a.logger.Warn(warning)
+	}
+	return options, nil
 }
 
 // openTable loads a table that a call names.
@@ -50,16 +71,17 @@ func (a *app) openTable(ctx context.Context, name string, options table.Options)
 	if err != nil {
 		return nil, nil, err
 	}
-	for _, warning := range config.Options(options).Misspelt() {
-		a.logger.Warn(warning)
-	}
 	t, err := l.Catalog.LoadTable(ctx, id, options)
 	return l, t, err
 }
 
 // openPlan opens a scan of the selection, after adjust has had its say. The caller closes it.
 func (a *app) openPlan(ctx context.Context, name string, s *selection, adjust func(*scan.Options)) (*scan.Plan, error) {
-	l, t, err := a.openTable(ctx, name, s.options)
+	options, err := a.parseOptions(s.options)
+	if err != nil {
+		return nil, err
+	}
+	l, t, err := a.openTable(ctx, name, options)
 	if err != nil {
 		return nil, err
 	}

@@ -39,7 +39,7 @@ func (a *app) upkeepVerb(name, short string, deletes bool, run func(context.Cont
 		}
 		return err
 	})
-	cmd.Flags().StringArrayVar(&options, "option", nil, "a table option for this run only, as `KEY=VALUE`")
+	addOptionFlag(cmd, &options)
 	if deletes {
 		cmd.Flags().BoolVar(&apply, "apply", false, "delete, and not only print the plan")
 	}
@@ -65,16 +65,11 @@ func (a *app) openUpkeep(ctx context.Context, name string, given []string, zone 
 		delete(options, "branch")
 		job.opts.Zone = p.TimeZone
 	}
-	for _, option := range given {
-		key, text, ok := strings.Cut(option, "=")
-		if !ok || key == "" {
-			return job, usagef("--option is %q; write it as KEY=VALUE", option)
-		}
-		for _, warning := range (config.Options{key: text}).Misspelt() {
-			a.logger.Warn(warning)
-		}
-		options[key] = text
+	overrides, err := a.parseOptions(given)
+	if err != nil {
+		return job, err
 	}
+	maps.Copy(options, overrides)
 	if zone != "" {
 		if job.opts.Zone, err = value.LoadZone(zone); err != nil {
 			return job, usagef("--time-zone: %v", err)

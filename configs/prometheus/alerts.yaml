@@ -22,7 +22,7 @@ groups:
           summary: Pipeline {{ $labels.pipeline }} cannot commit
           description: /readyz gives the reason. It is retried until retry.max-elapsed has passed.
       - alert: IngestdFallingBehind
-        expr: ingestd_freshness_seconds > 600 and deriv(ingestd_lag[15m]) > 0
+        expr: ingestd_freshness_seconds > 600 and deriv(ingestd_lag_records[15m]) > 0
         for: 15m
         labels: {severity: warning}
         annotations:

@@ -8,7 +8,7 @@ tests:
       - {series: 'ingestd_pipeline_state{pipeline="p",state="stopped"}', values: 0+0x40}
       - {series: 'ingestd_stalled_seconds{pipeline="p"}', values: 0+0x40}
       - {series: 'ingestd_freshness_seconds{pipeline="p"}', values: 0+0x40}
-      - {series: 'ingestd_lag{pipeline="p"}', values: 0+0x40}
+      - {series: 'ingestd_lag_records{pipeline="p"}', values: 0+0x40}
       - {series: 'ingestd_dead_letters_total{pipeline="p"}', values: 7+0x40}
       - {series: 'ingestd_records_read_total{pipeline="p"}', values: 9+0x40}
       - {series: ingestd_reload_refused, values: 0+0x40}
@@ -20,7 +20,7 @@ tests:
       - {series: 'ingestd_pipeline_state{pipeline="p",state="stopped"}', values: 1+0x40}
       - {series: 'ingestd_stalled_seconds{pipeline="p"}', values: 0+60x40}
       - {series: 'ingestd_freshness_seconds{pipeline="p"}', values: 0+60x40}
-      - {series: 'ingestd_lag{pipeline="p"}', values: 0+1000x40}
+      - {series: 'ingestd_lag_records{pipeline="p"}', values: 0+1000x40}
       - {series: 'ingestd_dead_letters_total{pipeline="p"}', values: 0+2x40}
       - {series: 'ingestd_records_read_total{pipeline="p"}', values: 0+100x40}
       - {series: 'ingestd_storage_errors_total{endpoint="s3",operation="publish"}', values: 0+10x40}

@@ -17,8 +17,8 @@ const (
 // series is one pipeline's recent past, oldest first. The last sample is the newest of all series.
 type series struct {
 	// Throughput is records read a second.
-	Throughput []int64 `json:"throughput"`
-	Lag        []int64 `json:"lag"`
+	Throughput []int64 `json:"recordsPerSecond"`
+	Lag        []int64 `json:"lagRecords"`
 
 	read int64
 }

@@ -34,8 +34,8 @@ type pipelineStatus struct {
 
 	Committed        checkpoint.Totals `json:"committed"`
 	Checkpoint       int64             `json:"checkpoint"`
-	LastCommit       time.Time         `json:"lastCommit,omitzero"`
-	Lag              int64             `json:"lag"`
+	LastCommit       time.Time         `json:"lastCommitTime,omitzero"`
+	Lag              int64             `json:"lagRecords"`
 	FreshnessSeconds float64           `json:"freshnessSeconds"`
 	SourcePartitions int               `json:"sourcePartitions"`
 	Files            int64             `json:"files"`

@@ -20,7 +20,7 @@ type Plan struct {
 	Pipeline    string  `json:"pipeline"`
 	Mode        Mode    `json:"mode"`
 	Table       string  `json:"table"`
-	DeadLetters string  `json:"deadLetters,omitempty"`
+	DeadLetters string  `json:"deadLetterTable,omitempty"`
 	Ranges      []Range `json:"ranges"`
 	// Offsets is the most records that the ranges hold, or -1 if some run to the end of a file.
 	Offsets int64 `json:"offsets"`

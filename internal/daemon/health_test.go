@@ -72,7 +72,7 @@ func TestDeniedSnapshotWritesTurnHealthBadAndItRecoversUnaided(t *testing.T) {
 	denied.Store(true)
 	kafka.Produce("t", 0, numbered(0, 1)...)
 	d.Await("/readyz", http.StatusServiceUnavailable, "pipeline t: stalled for", "apply phase", "permission denied")
-	d.Await("/metrics", http.StatusOK, `ingestd_pipeline_state{pipeline="t",state="retrying"} 1`, `ingestd_lag{pipeline="t"} 1`+"\n")
+	d.Await("/metrics", http.StatusOK, `ingestd_pipeline_state{pipeline="t",state="retrying"} 1`, `ingestd_lag_records{pipeline="t"} 1`+"\n")
 	backlog := numbered(1, records)
 	for i := range backlog { // eight times the budget
 		backlog[i] = `{"pad":"` + strings.Repeat("x", 1<<10) + `",` + backlog[i][1:]
@@ -90,7 +90,7 @@ func TestDeniedSnapshotWritesTurnHealthBadAndItRecoversUnaided(t *testing.T) {
 	p.Expect("d.t")
 
 	denied.Store(false)
-	d.Await("/metrics", http.StatusOK, `ingestd_rows_total{pipeline="t"} 8000`, `ingestd_lag{pipeline="t"} 0`, `ingestd_freshness_seconds{pipeline="t"} 0`+"\n")
+	d.Await("/metrics", http.StatusOK, `ingestd_rows_total{pipeline="t"} 8000`, `ingestd_lag_records{pipeline="t"} 0`, `ingestd_freshness_seconds{pipeline="t"} 0`+"\n")
 	d.Await("/readyz", http.StatusOK)
 	if diff := cmp.Diff(slices.Sorted(slices.Values(numbered(0, records))), p.Rows("d.t", "id")); diff != "" {
 		t.Error(diff)

@@ -116,7 +116,7 @@ func readings() []reading {
 	add(gauge, "markers.pending", "{partition}", "Partitions that are owed a done marker.", func(p progress) float64 { return float64(p.Markers.Pending) })
 	add(peak, "watermark.timestamp", "s", "Unix time of the watermark, or 0.", func(p progress) float64 { return unixSeconds(p.Markers.Watermark) })
 
-	add(gauge, "lag", "{offset}", "Offsets known to exist and not committed, in this instance's partitions.", whole(progress.Lag))
+	add(gauge, "lag.records", "{record}", "Offsets known to exist and not committed, in this instance's partitions.", whole(progress.Lag))
 	add(gauge, "source.partitions", "{partition}", "Source partitions that this instance reads.", func(p progress) float64 { return float64(len(p.Partitions)) })
 	add(gauge, "open_partitions", "{partition}", "Table partitions and buckets in the checkpoint being gathered.", func(p progress) float64 { return float64(p.OpenPartitions) })
 	add(peak, "freshness", "s", "Age of the oldest record that was read and is not committed.", func(p progress) float64 { return p.Freshness(time.Now()).Seconds() })

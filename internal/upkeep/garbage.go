@@ -18,7 +18,7 @@ import (
 // File is a file that is deleted.
 type File struct {
 	Path string `json:"path"`
-	Size int64  `json:"size"` // 0 if not known
+	Size int64  `json:"bytes"` // 0 if not known
 }
 
 // garbage is files that may be deleted, less those that something is then found to refer to. They

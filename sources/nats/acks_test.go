@@ -143,7 +143,7 @@ func TestADeadHoldersLeaseIsTakenAndItsSuccessorCanLoseIt(t *testing.T) {
 	bucket, err := server.JetStream().KeyValue(t.Context(), "ingestd-leases")
 	must(t, err)
 	died := time.Now()
-	_, err = bucket.PutString(t.Context(), durable, `{"version":1,"holder":"dead","pipeline":"test","ttl-ms":400}`)
+	_, err = bucket.PutString(t.Context(), durable, `{"version":1,"holder":"dead","pipeline":"test","ttlMillis":400}`)
 	must(t, err)
 	log := sourcetest.NewLog(t)
 	reader := log.Open(source, sources.Follow)
@@ -151,7 +151,7 @@ func TestADeadHoldersLeaseIsTakenAndItsSuccessorCanLoseIt(t *testing.T) {
 		t.Errorf("the lease was taken after %s", time.Since(died))
 	}
 
-	revision, err := bucket.PutString(t.Context(), durable, `{"version":1,"holder":"next","pipeline":"test","ttl-ms":60000}`)
+	revision, err := bucket.PutString(t.Context(), durable, `{"version":1,"holder":"next","pipeline":"test","ttlMillis":60000}`)
 	must(t, err)
 	if err := log.ReadToError(reader); !errors.Is(err, sources.ErrInterrupted) {
 		t.Fatalf("got %v", err)

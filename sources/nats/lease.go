@@ -23,7 +23,7 @@ type leaseValue struct {
 	Version  int    `json:"version"`
 	Holder   string `json:"holder"`
 	Pipeline string `json:"pipeline"`
-	TTL      int64  `json:"ttl-ms"`
+	TTL      int64  `json:"ttlMillis"`
 }
 
 // lease makes one reader of a log the active one. It compares no two machines' clocks.

@@ -76,7 +76,7 @@ function drawPipeline(card, p, now) {
   const tone = failed ? "bad" : ["running", "finished"].includes(p.state) ? "good" : "";
   setText(part("h2"), p.pipeline);
   setText(part(".table"), `into ${p.table}`);
-  setText(part(".brief"), `${whole(p.history.throughput.at(-1) ?? 0)} records/s · lag ${whole(p.lag)}`);
+  setText(part(".brief"), `${whole(p.history.recordsPerSecond.at(-1) ?? 0)} records/s · lag ${whole(p.lagRecords)}`);
   setBadge(part(".badge"), failed && p.state !== "stopped" ? "stalled" : p.state, tone);
   if (troubled(p) && part(".trouble").hidden) card.open = true;
   part(".trouble").hidden = !troubled(p);
@@ -95,12 +95,12 @@ function drawPipeline(card, p, now) {
 
   setText(part(".rows"), whole(p.committed.rows));
   setText(part(".bytes"), size(p.bytes));
-  setText(part(".last"), p.lastCommit ? `${duration(secondsBetween(p.lastCommit, now))} ago` : "none yet");
+  setText(part(".last"), p.lastCommitTime ? `${duration(secondsBetween(p.lastCommitTime, now))} ago` : "none yet");
   setText(part(".freshness"), p.freshnessSeconds ? duration(p.freshnessSeconds) : "none");
   setText(part(".bad-count"), whole(p.committed.deadLetters));
   setText(part(".retries"), whole(p.retries));
-  drawChart(part(".throughput"), p.history.throughput);
-  drawChart(part(".lag"), p.history.lag);
+  drawChart(part(".throughput"), p.history.recordsPerSecond);
+  drawChart(part(".lag"), p.history.lagRecords);
 
   setList(part(".commits tbody"), p.commits, (c) => {
     const cells = [clock(c.time), c.checkpoint, c.snapshot ?? "", whole(c.rows), whole(c.files), size(c.bytes), duration(c.seconds)];
