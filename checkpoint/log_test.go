@@ -135,7 +135,8 @@ func TestSnapshotPropertiesHoldTheState(t *testing.T) {
 	}
 	stored, err := os.ReadFile("testdata/v1.state")
 	check(t, err)
-	if _, state, err = checkpoint.FromProperties(map[string]string{"ingestd.state": string(stored)}); err != nil || !cmp.Equal(&golden.State, state) {
-		t.Fatalf("version 1 reads as %+v, %v", state, err)
+	pipeline, state, err = checkpoint.FromProperties(map[string]string{"ingestd.pipeline": "clicks", "ingestd.state": string(stored)})
+	if err != nil || pipeline != "clicks" || !cmp.Equal(&golden.State, state) {
+		t.Fatalf("version 1 reads as %q and %+v, %v", pipeline, state, err)
 	}
 }
