@@ -60,7 +60,7 @@ func TestABadConfigIsReportedAndTheOldOneStays(t *testing.T) {
 	d.Await("/readyz", http.StatusOK)
 	for text, cause := range map[string]string{
 		catalog + listening + filePipeline("a", "wehre: x"):                         "did you mean",
-		catalog + listening + filePipeline("a", "where: nope = 1"):                  "nope",
+		catalog + listening + filePipeline("a", "where: id = nope"):                 "nope",
 		catalog + strings.Replace(good, "INT", "DATE", 1) + filePipeline("new", ""): "is INT, not DATE",
 		"catalog: {warehouse: ./other}\n" + good:                                    "catalog: this changed",
 		catalog + "admin: {listen: '127.0.0.1:0', stall-after: 300ms}":              "there is no pipeline",
