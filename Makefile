@@ -2,6 +2,8 @@
 
 INGESTD_TOOLS ?= $(HOME)/.cache/ingestd
 export INGESTD_TOOLS
+# As the binary is shipped. Only the race detector needs cgo.
+export CGO_ENABLED = 0
 
 VENV := $(INGESTD_TOOLS)/venv/bin
 MODULES := . $(patsubst %/go.mod,%,$(wildcard examples/*/go.mod))
@@ -32,7 +34,7 @@ test:
 	$(call each,go test ./...)
 
 race:
-	$(call each,go test -race ./...)
+	$(call each,CGO_ENABLED=1 go test -race ./...)
 
 lint: lint-go lint-python
 

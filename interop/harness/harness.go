@@ -83,7 +83,7 @@ func Tool(name string) (string, error) {
 	return dir, nil
 }
 
-// Binary builds ingestd, once, and returns its path.
+// Binary builds ingestd, once and without cgo as it is shipped, and returns its path.
 func Binary(t testing.TB) string {
 	t.Helper()
 	path, err := binary()
@@ -97,7 +97,7 @@ var binary = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	path := filepath.Join(dir, "ingestd")
-	return path, run("go", "build", "-o", path, "ingestd/cmd/ingestd")
+	return path, run("env", "CGO_ENABLED=0", "go", "build", "-o", path, "ingestd/cmd/ingestd")
 })
 
 // run runs a program to its end, and puts its output in the error.
