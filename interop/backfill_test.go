@@ -23,9 +23,9 @@ import (
 	"ingestd/checkpoint"
 	"ingestd/fileio"
 	"ingestd/internal/testkit/enginetest"
+	"ingestd/internal/testkit/harness"
 	"ingestd/internal/testkit/kafkatest"
 	"ingestd/internal/testkit/s3test"
-	"ingestd/interop/harness"
 )
 
 // killer runs the binary in a folder, and kills it.

@@ -21,10 +21,10 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"ingestd/internal/testkit/enginetest"
+	"ingestd/internal/testkit/harness"
 	"ingestd/internal/testkit/kafkatest"
 	"ingestd/internal/testkit/natstest"
-	"ingestd/interop/harness"
-	"ingestd/loadtest/workload"
+	"ingestd/internal/testkit/workload"
 )
 
 var (

@@ -5,7 +5,7 @@ package interop
 import (
 	"testing"
 
-	"ingestd/interop/harness"
+	"ingestd/internal/testkit/harness"
 )
 
 func TestAFormatTableThatGrowsIsStillReadWhole(t *testing.T) {

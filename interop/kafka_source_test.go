@@ -8,8 +8,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"ingestd/internal/testkit/harness"
 	"ingestd/internal/testkit/kafkatest"
-	"ingestd/interop/harness"
 	"ingestd/sources"
 	"ingestd/sources/kafka"
 	"ingestd/sources/sourcetest"

@@ -7,7 +7,7 @@ package interop
 import (
 	"testing"
 
-	"ingestd/interop/harness"
+	"ingestd/internal/testkit/harness"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }

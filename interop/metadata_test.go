@@ -14,8 +14,8 @@ import (
 	"ingestd/fileio"
 	"ingestd/format"
 	"ingestd/format/parquet"
+	"ingestd/internal/testkit/harness"
 	"ingestd/internal/testkit/recordtest"
-	"ingestd/interop/harness"
 	"ingestd/record"
 	"ingestd/table"
 )

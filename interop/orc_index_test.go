@@ -16,9 +16,9 @@ import (
 	"ingestd/format/formattest"
 	"ingestd/format/orc"
 	"ingestd/internal/base/render"
+	"ingestd/internal/testkit/harness"
 	"ingestd/internal/testkit/recordtest"
 	"ingestd/internal/testkit/scantest"
-	"ingestd/interop/harness"
 	"ingestd/record"
 )
 

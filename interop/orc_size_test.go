@@ -8,10 +8,10 @@ import (
 	"testing"
 
 	"ingestd/fileio"
+	"ingestd/internal/testkit/harness"
 	"ingestd/internal/testkit/recordtest"
 	"ingestd/internal/testkit/scantest"
-	"ingestd/interop/harness"
-	"ingestd/loadtest/workload"
+	"ingestd/internal/testkit/workload"
 )
 
 // BenchmarkORCSize writes each workload as two files, and has Java compact them into one of its own.

@@ -17,8 +17,8 @@ import (
 	"ingestd/format/builtin"
 	"ingestd/format/formattest"
 	"ingestd/internal/base/render"
+	"ingestd/internal/testkit/harness"
 	"ingestd/internal/testkit/recordtest"
-	"ingestd/interop/harness"
 	"ingestd/record"
 )
 

@@ -20,9 +20,9 @@ import (
 	"ingestd/fileio"
 	"ingestd/internal/catalogserver"
 	"ingestd/internal/testkit/enginetest"
+	"ingestd/internal/testkit/harness"
 	"ingestd/internal/testkit/resttest"
 	"ingestd/internal/testkit/scantest"
-	"ingestd/interop/harness"
 )
 
 // restProject fills a table of a REST catalog from the files in/*.jsonl.

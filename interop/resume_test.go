@@ -15,8 +15,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"ingestd/internal/testkit/harness"
 	"ingestd/internal/testkit/kafkatest"
-	"ingestd/interop/harness"
 )
 
 func TestStopsAndUpkeepByJavaAndARealKafkaLeaveTheTableExact(t *testing.T) {

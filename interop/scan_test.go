@@ -12,9 +12,9 @@ import (
 	"testing"
 
 	"ingestd/fileio"
+	"ingestd/internal/testkit/harness"
 	"ingestd/internal/testkit/recordtest"
 	"ingestd/internal/testkit/scantest"
-	"ingestd/interop/harness"
 	"ingestd/partitions"
 	"ingestd/record"
 	"ingestd/scan"

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"ingestd/internal/testkit/harness"
 	"ingestd/internal/testkit/scantest"
-	"ingestd/interop/harness"
 )
 
 func TestTheBinaryIsStaticAndNeedsNoOtherProgram(t *testing.T) {

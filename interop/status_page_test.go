@@ -16,7 +16,7 @@ import (
 	"testing"
 
 	"ingestd/internal/testkit/enginetest"
-	"ingestd/interop/harness"
+	"ingestd/internal/testkit/harness"
 )
 
 var screenshots = flag.String("screenshots", "", "a `folder` for pictures of the status page")

@@ -11,7 +11,7 @@ import (
 	"ingestd/fileio"
 	"ingestd/fileio/fileiotest"
 	"ingestd/internal/base/retry"
-	"ingestd/interop/harness"
+	"ingestd/internal/testkit/harness"
 )
 
 // storeOnMinIO returns a store whose parts are 5 MiB, and the path of a new bucket.

@@ -12,8 +12,8 @@ import (
 
 	"ingestd/format"
 	"ingestd/format/builtin"
+	"ingestd/internal/testkit/harness"
 	"ingestd/internal/testkit/recordtest"
-	"ingestd/interop/harness"
 	"ingestd/record"
 )
 

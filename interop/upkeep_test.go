@@ -17,9 +17,9 @@ import (
 
 	"ingestd/internal/catalogserver"
 	"ingestd/internal/testkit/enginetest"
+	"ingestd/internal/testkit/harness"
 	"ingestd/internal/testkit/natstest"
 	"ingestd/internal/testkit/resttest"
-	"ingestd/interop/harness"
 )
 
 func upkeepRows(from, to int) (rows []string) {

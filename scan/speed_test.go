@@ -17,7 +17,7 @@ import (
 	"ingestd/format/parquet"
 	"ingestd/internal/testkit/recordtest"
 	"ingestd/internal/testkit/scantest"
-	"ingestd/loadtest/workload"
+	"ingestd/internal/testkit/workload"
 	"ingestd/record"
 	"ingestd/scan"
 	"ingestd/sidecar"

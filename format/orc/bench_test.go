@@ -11,7 +11,7 @@ import (
 	"ingestd/format"
 	"ingestd/format/parquet"
 	"ingestd/internal/testkit/recordtest"
-	"ingestd/loadtest/workload"
+	"ingestd/internal/testkit/workload"
 	"ingestd/record"
 )
 

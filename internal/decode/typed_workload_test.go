@@ -9,7 +9,7 @@ import (
 
 	"ingestd/internal/decode"
 	"ingestd/internal/testkit/registrytest"
-	"ingestd/loadtest/workload"
+	"ingestd/internal/testkit/workload"
 	"ingestd/sources"
 )
 

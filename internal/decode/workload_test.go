@@ -8,7 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"ingestd/internal/decode"
-	"ingestd/loadtest/workload"
+	"ingestd/internal/testkit/workload"
 	"ingestd/sources"
 )
 

@@ -11,9 +11,9 @@ import (
 	"testing"
 
 	"ingestd/internal/catalogserver"
+	"ingestd/internal/testkit/harness"
 	"ingestd/internal/testkit/resttest"
-	"ingestd/interop/harness"
-	"ingestd/loadtest/workload"
+	"ingestd/internal/testkit/workload"
 )
 
 func BenchmarkBackfill(b *testing.B) {

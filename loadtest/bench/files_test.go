@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"ingestd/loadtest/workload"
+	"ingestd/internal/testkit/workload"
 )
 
 func BenchmarkFile(b *testing.B) {

@@ -12,8 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"ingestd/checkpoint"
-	"ingestd/interop/harness"
-	"ingestd/loadtest/workload"
+	"ingestd/internal/testkit/harness"
+	"ingestd/internal/testkit/workload"
 	"ingestd/table"
 )
 

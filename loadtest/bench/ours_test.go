@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"ingestd/interop/harness"
-	"ingestd/loadtest/workload"
+	"ingestd/internal/testkit/harness"
+	"ingestd/internal/testkit/workload"
 )
 
 // input is a workload in a file, a topic or a stream.

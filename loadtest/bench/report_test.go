@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"ingestd/interop/harness"
+	"ingestd/internal/testkit/harness"
 )
 
 var (

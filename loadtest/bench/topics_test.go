@@ -16,10 +16,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"ingestd/internal/decode"
+	"ingestd/internal/testkit/harness"
 	"ingestd/internal/testkit/kafkatest"
 	"ingestd/internal/testkit/registrytest"
-	"ingestd/interop/harness"
-	"ingestd/loadtest/workload"
+	"ingestd/internal/testkit/workload"
 	"ingestd/record"
 	"ingestd/sources"
 )
@@ -36,7 +36,9 @@ type encoder struct {
 func encoders(b *testing.B) (plain, avro, protobuf encoder) {
 	b.Helper()
 	server, fields := registrytest.Start(b, nil), input{}.workload().Fields()
-	section := func(format string) string { return fmt.Sprintf("{format: %s, registry: {url: %q}}", format, server.URL) }
+	section := func(format string) string {
+		return fmt.Sprintf("{format: %s, registry: {url: %q}}", format, server.URL)
+	}
 	avro = encoder{section: section("avro"), encode: workload.AppendAvro}
 	avro.prefix = server.Add(registrytest.Schema{Text: workload.AvroSchema(fields)}).Frame("")
 	protobuf = encoder{section: section("protobuf"), encode: workload.AppendProto}

@@ -20,10 +20,10 @@ import (
 
 	"ingestd/checkpoint"
 	"ingestd/fileio"
+	"ingestd/internal/testkit/harness"
 	"ingestd/internal/testkit/kafkatest"
 	"ingestd/internal/testkit/natstest"
-	"ingestd/interop/harness"
-	"ingestd/loadtest/workload"
+	"ingestd/internal/testkit/workload"
 )
 
 const (

@@ -15,7 +15,7 @@ import (
 	"sync"
 	"syscall"
 
-	"ingestd/interop/harness"
+	"ingestd/internal/testkit/harness"
 )
 
 // slot is one command, which is started again after each kill. It reaches storage through a proxy

@@ -14,7 +14,7 @@ import (
 	"slices"
 	"time"
 
-	"ingestd/loadtest/workload"
+	"ingestd/internal/testkit/workload"
 )
 
 type options struct {

@@ -19,7 +19,7 @@ import (
 	"testing"
 	"time"
 
-	"ingestd/interop/harness"
+	"ingestd/internal/testkit/harness"
 )
 
 // daemon is a running binary, followed through its log, its admin port and /proc.

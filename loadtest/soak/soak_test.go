@@ -17,9 +17,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"ingestd/internal/testkit/enginetest"
+	"ingestd/internal/testkit/harness"
 	"ingestd/internal/testkit/natstest"
-	"ingestd/interop/harness"
-	"ingestd/loadtest/workload"
+	"ingestd/internal/testkit/workload"
 )
 
 var commits = flag.Int("commits", 0, "how many commits to make; the soak is skipped without it")

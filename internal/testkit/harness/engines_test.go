@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"ingestd/internal/testkit/recordtest"
-	"ingestd/loadtest/workload"
+	"ingestd/internal/testkit/workload"
 	"ingestd/record"
 )
 

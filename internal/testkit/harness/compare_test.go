@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"ingestd/internal/testkit/recordtest"
-	"ingestd/loadtest/workload"
+	"ingestd/internal/testkit/workload"
 )
 
 func TestDiffAndDigestSeeValuesNotSpellings(t *testing.T) {
