@@ -11,7 +11,7 @@ import (
 	"ingestd/internal/testkit/promise"
 )
 
-var update = flag.Bool("update", false, "add new verbs and flags to testdata/flags.txt")
+var update = flag.Bool("update", false, "add new verbs and flags to testdata/flags.list")
 
 func TestVerbsAndFlagsOnlyGrow(t *testing.T) {
 	var lines []string
@@ -29,5 +29,5 @@ func TestVerbsAndFlagsOnlyGrow(t *testing.T) {
 		}
 	}
 	visit(new(app).rootCommand())
-	promise.Keep(t, "testdata/flags.txt", lines, *update)
+	promise.Keep(t, "testdata/flags.list", lines, *update)
 }

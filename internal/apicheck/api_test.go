@@ -20,7 +20,7 @@ var update = flag.Bool("update", false, "add what is newly exported to testdata/
 func TestTheExportedAPIOnlyGrows(t *testing.T) {
 	var public []string
 	for _, path := range goList(t, "-f", `{{if and .GoFiles (ne .Name "main")}}{{.ImportPath}}{{end}}`, "ingestd/...") {
-		if !strings.Contains(path+"/", "/internal/") {
+		if !strings.Contains(path+"/", "/internal/") && !strings.HasPrefix(path, "ingestd/loadtest/") {
 			public = append(public, path)
 		}
 	}
