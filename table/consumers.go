@@ -28,8 +28,8 @@ func (t *Table) WriteConsumer(ctx context.Context, id string, nextSnapshot int64
 	return t.Store().WriteFile(ctx, t.dir.consumerPath(id), fmt.Appendf(nil, `{"nextSnapshot":%d}`, nextSnapshot))
 }
 
-// Consumer reads one pin, without its ModTime, or returns fs.ErrNotExist.
-func (t *Table) Consumer(ctx context.Context, id string) (*Consumer, error) {
+// readConsumer reads one pin, without its ModTime, or returns fs.ErrNotExist.
+func (t *Table) readConsumer(ctx context.Context, id string) (*Consumer, error) {
 	if err := checkFileName(id); err != nil {
 		return nil, CheckName("consumer", id)
 	}
@@ -62,7 +62,7 @@ func (t *Table) Consumers(ctx context.Context) ([]Consumer, error) {
 		return nil, err
 	}
 	for _, c := range listed {
-		stored, err := t.Consumer(ctx, c.ID)
+		stored, err := t.readConsumer(ctx, c.ID)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		}

@@ -153,8 +153,8 @@ func (d Dir) Snapshot(ctx context.Context, id int64) (*Snapshot, error) {
 	return s, err
 }
 
-// LatestSnapshot finds the newest snapshot by listing, never by the hint. It is nil if there is none.
-func (d Dir) LatestSnapshot(ctx context.Context) (*Snapshot, error) {
+// latestSnapshot finds the newest snapshot by listing, never by the hint. It is nil if there is none.
+func (d Dir) latestSnapshot(ctx context.Context) (*Snapshot, error) {
 	const tries = 8 // Expiry or a rollback may remove what was just listed.
 	for range tries {
 		ids, err := d.SnapshotIDs(ctx)

@@ -57,7 +57,7 @@ type storedHistory struct {
 }
 
 func (h storedHistory) Latest(ctx context.Context) (*Snapshot, error) {
-	s, err := h.dir.LatestSnapshot(ctx)
+	s, err := h.dir.latestSnapshot(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -118,7 +118,7 @@ func (s *partitionSet) prune(manifests []Manifest) []Manifest {
 		if s == nil {
 			return false
 		}
-		stats, err := m.PartitionStats.Decode(s.fields)
+		stats, err := m.PartitionStats.decode(s.fields)
 		if err != nil {
 			return false
 		}

@@ -94,7 +94,7 @@ func TestManifestsRollAndSummarize(t *testing.T) {
 	tbl := newTable(Options{"manifest.target-file-size": "1kb"})
 	s := commit(t, tbl, Change{Added: tbl.files(append(numberedFiles("m/", 1500), "a/first", "z/last")...)})
 	manifests := must(tbl.Manifests(t.Context(), s))
-	stats := must(manifests[len(manifests)-1].PartitionStats.Decode(tbl.layout.Fields))[0]
+	stats := must(manifests[len(manifests)-1].PartitionStats.decode(tbl.layout.Fields))[0]
 	if len(manifests) < 3 || string(stats.Min.Bytes) != "a" || string(stats.Max.Bytes) != "z" || len(live(t, tbl)) != 1502 {
 		t.Errorf("%d manifests; the last has %+v", len(manifests), stats)
 	}

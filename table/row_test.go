@@ -109,7 +109,7 @@ func TestStoredBoundsEncloseTheValues(t *testing.T) {
 		tbl := must(New(Config{Schema: testSchema("c "+c[0], Options{"metadata.stats-mode": "truncate(2)"})}))
 		v := record.Value{Valid: true, Bytes: []byte(c[1])}
 		e := tbl.NewEntry(WrittenFile{Stats: []record.Stats{{Min: v, Max: v, Nulls: 3}}})
-		got := must(e.File.ValueStats.Decode(tbl.Schema().Fields))[0]
+		got := must(e.File.ValueStats.decode(tbl.Schema().Fields))[0]
 		if string(got.Min.Bytes) != c[2] || string(got.Max.Bytes) != c[3] || got.Max.Valid != (c[3] != "") || got.Nulls != 3 || string(v.Bytes) != c[1] {
 			t.Errorf("%q: got %q to %q with %d nulls", c[1], got.Min.Bytes, got.Max.Bytes, got.Nulls)
 		}
@@ -123,7 +123,7 @@ func TestStatsFollowTheirModesAndFloatRules(t *testing.T) {
 	zero := record.Stats{Min: record.Value{Valid: true}, Max: record.Value{Valid: true, Float: math.Copysign(0, -1)}}
 	nan := record.Stats{Min: zero.Min, Max: record.Value{Valid: true, Float: math.NaN()}}
 	e := tbl.NewEntry(WrittenFile{Stats: []record.Stats{zero, nan, zero, zero, zero}})
-	got := must(e.File.ValueStats.Decode(tbl.Schema().Fields))
+	got := must(e.File.ValueStats.decode(tbl.Schema().Fields))
 	if !math.Signbit(got[0].Min.Float) || math.Signbit(got[0].Max.Float) || got[1].Min.Valid || got[1].Max.Valid ||
 		got[2].Min.Valid || got[2].Nulls != 0 || got[3].Nulls != -1 || !got[4].Max.Valid {
 		t.Errorf("got %+v", got)

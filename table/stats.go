@@ -31,8 +31,8 @@ func (s *SimpleStats) Column(i int, t *record.Type) (record.Stats, error) {
 	return stats, err
 }
 
-// Decode returns the statistics of the fields that s was written for.
-func (s *SimpleStats) Decode(fields []record.Field) ([]record.Stats, error) {
+// decode returns the statistics of the fields that s was written for.
+func (s *SimpleStats) decode(fields []record.Field) ([]record.Stats, error) {
 	stats := make([]record.Stats, len(fields))
 	for i := range fields {
 		var err error
