@@ -112,8 +112,11 @@ func (c *Committer) prepareWrite(ctx context.Context, next *checkpoint.Record, w
 		return err
 	}
 	latest, err := c.checkTable(ctx, t, next, known)
+	if err != nil {
+		return err
+	}
 	w.Base = refOf(latest)
-	return err
+	return checkTakes(ctx, t, w, latest)
 }
 
 // offer tries to give p.sent its number. It sets p.won, or returns the record if another process has

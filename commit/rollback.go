@@ -57,7 +57,7 @@ func (c *Committer) PlanRollback(ctx context.Context, replay bool) (r *Resolutio
 func (c *Committer) isStuck(ctx context.Context, r *checkpoint.Record) (bool, error) {
 	for i := range r.Writes {
 		err := c.checkApplicable(ctx, r, &r.Writes[i])
-		if errors.Is(err, ErrHistory) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, table.ErrNotFound) {
+		if errors.Is(err, ErrHistory) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, table.ErrNotFound) || isRefusal(err) {
 			return true, nil
 		}
 		if err != nil {
@@ -76,7 +76,15 @@ func (c *Committer) checkApplicable(ctx context.Context, r *checkpoint.Record, w
 		return table.ErrNotFound
 	}
 	if !t.IsFormatTable() {
+		// It is read first, so that what is found in it cannot be the record's own doing.
+		latest, err := t.LatestSnapshot(ctx)
+		if err != nil {
+			return err
+		}
 		if applied, err := c.wasApplied(ctx, r, w); applied || err != nil {
+			return err
+		}
+		if err := checkTakes(ctx, t, w, latest); err != nil {
 			return err
 		}
 	}

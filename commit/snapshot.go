@@ -59,6 +59,8 @@ func (c *Committer) applySnapshot(ctx context.Context, t *table.Table, r *checkp
 			if err := retry.Pause(ctx, time.Duration(min(round+1, 20))*10*time.Millisecond); err != nil {
 				return err
 			}
+		case isRefusal(err):
+			return historyError(t.Identifier(), "it no longer takes checkpoint %d: %v", r.Number, err)
 		case err != nil:
 			return err
 		default:

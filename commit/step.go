@@ -64,7 +64,8 @@ func (c *Committer) Commit(ctx context.Context, step *Step) (*checkpoint.Entry, 
 	switch {
 	case p.mayHaveWon && errors.Is(err, ErrMovedOn):
 		return nil, retry.Permanent(errors.New("cannot tell whether the rewrite was committed, as the log has since been trimmed; run it again"))
-	case errors.Is(err, checkpoint.ErrReplaced) && (!p.mayHaveWon || !rule.On(ctx, rule.UnknownOutcomes)):
+	case errors.Is(err, checkpoint.ErrReplaced) && (!p.mayHaveWon || !rule.On(ctx, rule.UnknownOutcomes)),
+		isRefusal(err) && p.sent == nil && !p.mayHaveWon:
 		c.Discard(ctx, writes)
 	}
 	return entry, err

@@ -142,10 +142,7 @@ func (c *Commit) prepare(ctx context.Context, parent *Snapshot, scratch *manifes
 	if err != nil {
 		return nil, err
 	}
-	if err := c.checkDeletions(ctx, parent, base); err != nil {
-		return nil, err
-	}
-	if err := c.checkBuckets(ctx, base); err != nil {
+	if err := c.check(ctx, parent, base); err != nil {
 		return nil, err
 	}
 	first, err := c.firstStamp(ctx, parent, base)

@@ -11,6 +11,23 @@ import (
 	"ingestd/internal/base/retry"
 )
 
+// Check returns the ErrFilesChanged or ErrBuckets with which an Attempt on parent would be refused.
+// It writes nothing.
+func (c *Commit) Check(ctx context.Context, parent *Snapshot) error {
+	base, err := c.table.Manifests(ctx, parent)
+	if err != nil {
+		return err
+	}
+	return c.check(ctx, parent, base)
+}
+
+func (c *Commit) check(ctx context.Context, parent *Snapshot, base []Manifest) error {
+	if err := c.checkDeletions(ctx, parent, base); err != nil {
+		return err
+	}
+	return c.checkBuckets(ctx, base)
+}
+
 // checkDeletions requires each file to delete to be live in the parent, without a deletion vector.
 func (c *Commit) checkDeletions(ctx context.Context, parent *Snapshot, base []Manifest) error {
 	deleted := c.change.Deleted
@@ -115,8 +132,8 @@ func (c *Commit) checkBuckets(ctx context.Context, base []Manifest) error {
 	for i := range added {
 		e := &added[i]
 		if e.TotalBuckets != total || (total > 0) != (t.settings.Buckets > 0) || total == 0 || e.Bucket < 0 || e.Bucket >= max(total, 1) {
-			return retry.Permanent(fmt.Errorf("%s is in bucket %d of %d, which does not fit the table or the commit's other files",
-				e.File.Name, e.Bucket, e.TotalBuckets))
+			return retry.Permanent(fmt.Errorf("%w: %s is in bucket %d of %d, which does not fit the table or the commit's other files",
+				ErrBuckets, e.File.Name, e.Bucket, e.TotalBuckets))
 		}
 	}
 	if total < 0 {
@@ -142,6 +159,6 @@ func (c *Commit) checkBuckets(ctx context.Context, base []Manifest) error {
 		return err
 	}
 	spec, _ := t.PartitionSpec(clash.Partition)
-	return retry.Permanent(fmt.Errorf("partition %q has files in %d buckets, but the new ones are in %d; "+
-		"rescale it with INSERT OVERWRITE, or set the option bucket back", spec, clash.TotalBuckets, total))
+	return retry.Permanent(fmt.Errorf("%w: partition %q has files in %d buckets, but the new ones are in %d; "+
+		"rescale it with INSERT OVERWRITE, or set the option bucket back", ErrBuckets, spec, clash.TotalBuckets, total))
 }

@@ -15,6 +15,8 @@ var (
 	ErrOutcomeUnknown = errors.New("the commit's outcome is unknown")
 	// ErrFilesChanged says that a file to delete is no longer live, or has a deletion vector.
 	ErrFilesChanged = errors.New("the files to replace have changed")
+	// ErrBuckets says that new files have another bucket count than each other, or than their partition's.
+	ErrBuckets = errors.New("the bucket counts differ")
 	// ErrNotFound says that a table does not exist, or was dropped and made again since it was loaded.
 	ErrNotFound = errors.New("no such table")
 	// ErrUnsupported says that a table needs a feature that ingestd lacks.
