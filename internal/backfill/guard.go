@@ -173,10 +173,7 @@ func overlap(state *checkpoint.State, ranges map[sources.Partition]checkpoint.In
 // judge refuses counts that the change of config cannot be trusted to explain.
 func (r *replacement) judge(v *view, old int64, result *Result) error {
 	totals, refusals := v.head.State.Totals, slices.Clone(r.survey.refusals)
-	var held int64
-	if v.rows.snapshot != nil {
-		held = v.rows.snapshot.TotalRecordCount
-	}
+	held := rowsIn(v.rows.snapshot)
 	// Of the records that an operator skipped, or whose dead letters are gone, there is only a count.
 	unlisted := totals.Skipped - r.read.Skipped + max(totals.DeadLetters-int64(len(r.letters)), 0)
 	if r.spoilt > unlisted {

@@ -17,6 +17,7 @@ import (
 	"ingestd/checkpoint"
 	"ingestd/commit"
 	"ingestd/fileio"
+	"ingestd/fileio/fileiotest"
 	"ingestd/internal/backfill"
 	"ingestd/internal/engine"
 	"ingestd/internal/testkit/enginetest"
@@ -222,6 +223,34 @@ func TestReplaceRefusesToDropAnotherPipelinesRows(t *testing.T) {
 	p.MustCatchUp()
 	p.use(fixed)
 	p.refused(replace("dt=a"), backfill.ErrUnsafe, "the pipeline q fills this table too")
+}
+
+func TestReplaceCountsRowsThatAnotherEngineAddedWhileItRead(t *testing.T) {
+	t.Parallel()
+	p := fileProject(t, events(0, 2, "a"))
+	p.use(fixed)
+	tbl := p.Table("db.t")
+	parent, err := tbl.LatestSnapshot(t.Context())
+	p.check(err)
+	change := table.Change{User: "flink"}
+	for e, err := range tbl.LiveEntries(t.Context(), parent) {
+		p.check(err)
+		path, err := tbl.DataFilePath(e)
+		p.check(err)
+		copied := e.Clone()
+		copied.File.Name = tbl.NewDataFileName()
+		p.check(os.Link(path, filepath.Join(filepath.Dir(path), copied.File.Name)))
+		change.Added = append(change.Added, copied)
+	}
+	var added atomic.Bool
+	p.Store = fileiotest.Hook(fileio.Local(), func(ctx context.Context, call fileiotest.Call) (fault fileiotest.Fault) {
+		if call.Op == fileio.OpCreate && strings.Contains(call.Path, "/dt=a/") && !added.Swap(true) {
+			_, fault.Err = tbl.NewCommit(change).Attempt(ctx, parent)
+		}
+		return fault
+	})
+	p.refused(replace("dt=a"), backfill.ErrUnsafe, "other writers have added rows")
+	p.Expect("db.t", slices.Repeat(rows(0, 2, "a", wrong), 2)...)
 }
 
 func TestWrongReplaceCallsAreRefused(t *testing.T) {

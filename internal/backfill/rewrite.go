@@ -138,6 +138,13 @@ func (a *attempt) round(ctx context.Context) error {
 	if err := a.flush(ctx); err != nil {
 		return err
 	}
+	// Rows that another writer added while this round read would be swapped away uncounted. Later
+	// rounds are short, and must end beside a writer that never rests.
+	if len(change.rows) > 0 && a.result.Rounds < freeRounds {
+		if err := v.rows.checkCount(fileio.AtOrigin(ctx)); err != nil {
+			return err
+		}
+	}
 	return a.offer(ctx, v, change)
 }
 

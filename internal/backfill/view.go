@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"ingestd/checkpoint"
+	"ingestd/commit"
 	"ingestd/internal/base/retry"
 	"ingestd/table"
 )
@@ -49,6 +50,22 @@ func viewAt(ctx context.Context, t *table.Table, head *checkpoint.Entry, role ch
 		}
 	}
 	return v, err
+}
+
+// checkCount returns commit.ErrMovedOn if the table's number of rows is no longer the view's.
+func (v tableView) checkCount(ctx context.Context) error {
+	latest, err := v.table.LatestSnapshot(ctx)
+	if err == nil && rowsIn(latest) != rowsIn(v.snapshot) {
+		return commit.ErrMovedOn
+	}
+	return err
+}
+
+func rowsIn(s *table.Snapshot) int64 {
+	if s == nil {
+		return 0
+	}
+	return s.TotalRecordCount
 }
 
 // files lists the files of the partitions that match. It refuses those with deleted rows, which a
