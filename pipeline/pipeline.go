@@ -68,7 +68,7 @@ type Result struct {
 // Run runs the config's pipelines until none is left. When ctx ends, they commit what they have read
 // and finish without an error. One that stops leaves the others running; the error joins theirs.
 func Run(ctx context.Context, cfg *Config, opts Options) ([]Result, error) {
-	e, err := engine.New(ctx, cfg.parsed, engine.Options{Providers: opts.Providers, Logger: opts.Logger, ConfigPath: cfg.path})
+	e, err := engine.New(ctx, cfg.parsed, engine.Options{Providers: opts.Providers, Logger: opts.Logger, ConfigPath: cfg.path, AwaitCatalog: !opts.UntilCaughtUp})
 	if err != nil {
 		return nil, classify(err)
 	}

@@ -78,7 +78,7 @@ func Open(ctx context.Context, opts Options) (*Catalog, error) {
 	c.pageSize = int(size)
 	c.tokens, err = merged.Bool(restwire.OptionDataToken, false)
 	if err := errors.Join(sizeErr, err); err != nil {
-		return nil, fmt.Errorf("the catalog's options: %w", err)
+		return nil, retry.Permanent(fmt.Errorf("the catalog's options: %w", err))
 	}
 	return c, nil
 }

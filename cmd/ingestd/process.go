@@ -36,7 +36,7 @@ func (a *app) newLake(ctx context.Context, cfg *config.Config) (*lake.Lake, erro
 	if err := a.prepareProcess(ctx, cfg); err != nil {
 		return nil, err
 	}
-	return lake.Open(ctx, cfg, lake.Options{Logger: a.logger, Observe: a.telemetry.Storage, OnScan: a.telemetry.Scanned})
+	return lake.Open(ctx, cfg, lake.Options{Logger: a.logger, Observe: a.telemetry.Storage, OnScan: a.telemetry.Scanned, AwaitCatalog: a.awaitCatalog})
 }
 
 func (a *app) newEngine(ctx context.Context, cfg *config.Config) (*engine.Engine, error) {

@@ -32,6 +32,7 @@ type app struct {
 
 	configPath, warehouse string
 	logFormat, logLevel   string
+	awaitCatalog          bool // as a daemon does
 }
 
 func (a *app) rootCommand() *cobra.Command {

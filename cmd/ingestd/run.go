@@ -48,7 +48,11 @@ func (a *app) run(ctx context.Context, flags runFlags) error {
 	if flags.reloads {
 		signal.Notify(hangups, syscall.SIGHUP)
 	}
+	a.awaitCatalog = !flags.untilCaughtUp
 	e, cfg, err := a.openEngine(ctx)
+	if a.awaitCatalog && ctx.Err() != nil {
+		return nil //nolint:nilerr // being told to stop is no failure
+	}
 	if err != nil {
 		return err
 	}

@@ -25,6 +25,8 @@ type Options struct {
 	Logger    *slog.Logger
 	// Lake, if set, is used in place of the one that the config describes.
 	Lake *lake.Lake
+	// AwaitCatalog is that of the Lake which is otherwise opened.
+	AwaitCatalog bool
 	// ConfigPath is named in the commands that stops suggest.
 	ConfigPath string
 	// OnAttempt, if set, hears of each try at a checkpoint when it has ended.
@@ -58,7 +60,7 @@ func New(ctx context.Context, cfg *config.Config, opts Options) (*Engine, error)
 		return e, nil
 	}
 	var err error
-	e.lake, err = lake.Open(ctx, cfg, lake.Options{Providers: opts.Providers, Logger: opts.Logger})
+	e.lake, err = lake.Open(ctx, cfg, lake.Options{Providers: opts.Providers, Logger: opts.Logger, AwaitCatalog: opts.AwaitCatalog})
 	return e, err
 }
 

@@ -32,6 +32,7 @@ type Pipeline struct {
 	encoding   *encoding
 
 	committer  *commit.Committer
+	logID      string // once Start has found it, here or before a restart
 	shape      atomic.Pointer[shape]
 	refreshing sync.Mutex // so that an older schema never replaces a newer one
 	progress   tracker
@@ -140,6 +141,9 @@ func (p *Pipeline) Start(ctx context.Context, wait bool) ([]sources.Info, error)
 		return nil, err
 	}
 	err = p.retryPolicy().Do(ctx, func() error {
+		if err := p.checkSameLog(ctx); err != nil {
+			return err
+		}
 		if err := p.prepareTables(ctx, wait); err != nil {
 			return notRetried(err)
 		}
@@ -159,7 +163,7 @@ func (p *Pipeline) Start(ctx context.Context, wait bool) ([]sources.Info, error)
 	if err != nil {
 		return nil, err
 	}
-	if p.config.Source.File != nil {
+	if p.logID = head.Log; p.config.Source.File != nil {
 		// Shown the files that are gone, the source knows them again under a new name.
 		if _, err := p.source.Check(ctx, vanished(&head.State, infos)); err != nil {
 			return nil, err

@@ -59,7 +59,8 @@ func (s *Supervisor) Reload(pipelines []*config.Pipeline) {
 	for _, m := range s.members {
 		if m.err != nil && s.groups[m.group.config.Name] == m.group {
 			m.err = nil
-			s.spawn(m.group, &m.group.err, func() error { return s.add(m.group, m.topic, m.foundLater) })
+			add := func() error { return s.add(m.group, m.topic, m.foundLater, "") }
+			s.spawn(m.group, &m.group.err, add, add)
 		}
 	}
 	for _, cfg := range pipelines {

@@ -98,7 +98,7 @@ func (p *Pipeline) Explain(err error) error {
 	case errors.Is(err, commit.ErrLogLost):
 		stop.Advice = "Starting afresh would repeat them. Rebuild the log from the table's newest snapshot (leave out --apply for a preview):"
 		resume("--from-table")
-	case errors.Is(err, table.ErrNotFound) && p.committer != nil:
+	case errors.Is(err, table.ErrNotFound) && (p.committer != nil || p.logID != ""):
 		stop.Err = fmt.Errorf("%w: %w", errTableVanished, err)
 		stop.Advice = "It was not created again. If it was dropped on purpose, start again, which makes a new table and reads from the configured start:"
 		stop.Commands = []string{"ingestd run -c " + configPath}

@@ -16,7 +16,8 @@ import (
 // discoveryInterval is how often a topic pattern is matched again.
 const discoveryInterval = 3 * time.Second
 
-// Supervisor runs the pipelines of a config. One that stops leaves the others running.
+// Supervisor runs the pipelines of a config. One that stops leaves the others running, and as long
+// as they do, it is started again if its failure may pass.
 type Supervisor struct {
 	engine        *Engine
 	ctx           context.Context
@@ -38,6 +39,8 @@ type group struct {
 	done     sync.WaitGroup
 	starting time.Time // since when; zero once it has made its first Pipelines
 	err      error     // why it could not make them
+	// topics are those that have a member. It is nil until they have been listed once.
+	topics map[string]bool
 }
 
 // member is one of the Pipelines that a group stands for.
@@ -64,7 +67,7 @@ func (s *Supervisor) start(cfg *config.Pipeline, replaced []*group) {
 	g := &group{config: cfg, starting: time.Now()}
 	g.ctx, g.cancel = context.WithCancel(s.ctx)
 	s.groups[cfg.Name] = g
-	s.spawn(g, &g.err, func() error {
+	run := func() error {
 		for _, old := range replaced {
 			old.done.Wait()
 		}
@@ -72,8 +75,9 @@ func (s *Supervisor) start(cfg *config.Pipeline, replaced []*group) {
 			return s.discover(g.ctx, g)
 		}
 		defer s.started(g)
-		return s.add(g, "", false)
-	})
+		return s.add(g, "", false, "")
+	}
+	s.spawn(g, &g.err, run, run)
 }
 
 // started drops the Pipelines that g's predecessors had and g has not.
@@ -84,8 +88,9 @@ func (s *Supervisor) started(g *group) {
 	maps.DeleteFunc(s.members, func(_ string, m *member) bool { return m.group != g && m.group.config.Name == g.config.Name })
 }
 
-// spawn runs a part of a group, and keeps its error in result. The caller holds the lock.
-func (s *Supervisor) spawn(g *group, result *error, run func() error) {
+// spawn runs a part of a group, and keeps its error in result. After one that may pass, again is
+// run in its place. The caller holds the lock.
+func (s *Supervisor) spawn(g *group, result *error, run, again func() error) {
 	s.active++
 	g.done.Go(func() {
 		err := run()
@@ -96,18 +101,20 @@ func (s *Supervisor) spawn(g *group, result *error, run func() error) {
 			// The last to stop is reported by Wait alone.
 			if s.active > 0 {
 				s.engine.opts.Logger.Error("a pipeline has stopped; the others go on", "pipeline", g.config.Name, "error", err)
+				s.restartLater(g, result, again)
 			}
 		}
 		s.changed.Broadcast()
 	})
 }
 
-func (s *Supervisor) add(g *group, topic string, foundLater bool) error {
+// add starts a Pipeline. With a logID, it must find that log.
+func (s *Supervisor) add(g *group, topic string, foundLater bool, logID string) error {
 	p, err := s.engine.newPipeline(g.config, topic)
 	if err != nil {
 		return err
 	}
-	p.foundLater = foundLater
+	p.foundLater, p.logID = foundLater, logID
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if former := s.members[p.Name()]; former != nil {
@@ -118,7 +125,7 @@ func (s *Supervisor) add(g *group, topic string, foundLater bool) error {
 	s.spawn(g, &m.err, func() error {
 		defer p.Close()
 		return p.Run(g.ctx, s.untilCaughtUp)
-	})
+	}, func() error { return s.add(g, topic, foundLater, p.logID) })
 	return nil
 }
 
@@ -130,8 +137,7 @@ func (s *Supervisor) discover(ctx context.Context, g *group) error {
 		return err
 	}
 	defer source.Close()
-	known := map[string]bool{}
-	for first := true; ; first = false {
+	for first := g.topics == nil; ; first = false {
 		names, err := topics(ctx, g.config, source)
 		switch {
 		case ctx.Err() != nil:
@@ -143,12 +149,15 @@ func (s *Supervisor) discover(ctx context.Context, g *group) error {
 		case first && len(names) == 0:
 			logger.Warn("no topic matches yet")
 		}
+		if first {
+			g.topics = map[string]bool{}
+		}
 		for _, topic := range names {
-			if !known[topic] {
-				known[topic] = true
-				if err := s.add(g, topic, !first); err != nil {
+			if !g.topics[topic] {
+				if err := s.add(g, topic, !first, ""); err != nil {
 					return err
 				}
+				g.topics[topic] = true
 			}
 		}
 		if first {

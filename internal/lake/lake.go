@@ -31,6 +31,8 @@ type Options struct {
 	OnScan func(scan.FileRead)
 	// Store, if set, is used in place of the storage that the config describes.
 	Store fileio.Store
+	// AwaitCatalog retries a catalog that does not answer, as long as the most patient pipeline would.
+	AwaitCatalog bool
 }
 
 // Lake is safe for concurrent use.
@@ -69,7 +71,7 @@ func Open(ctx context.Context, cfg *config.Config, opts Options) (*Lake, error) 
 	l.warehouse = cfg.Catalog.Warehouse
 	l.shared = catalog.Options{Properties: properties, Validate: l.askFormat, TableStore: l.tableStore, Logger: l.logger}
 	if cfg.Catalog.URI != "" {
-		if err := l.openREST(ctx, cfg); err != nil {
+		if err := l.openREST(ctx, cfg, opts.AwaitCatalog); err != nil {
 			return nil, err
 		}
 		return l, nil

@@ -4,16 +4,18 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"time"
 
 	"ingestd/catalog"
 	"ingestd/catalog/rest"
 	"ingestd/commit"
+	"ingestd/internal/base/retry"
 	"ingestd/internal/config"
 	"ingestd/partitions"
 	"ingestd/table"
 )
 
-func (l *Lake) openREST(ctx context.Context, cfg *config.Config) error {
+func (l *Lake) openREST(ctx context.Context, cfg *config.Config, await bool) error {
 	tlsConfig, err := cfg.Catalog.TLS.Build()
 	if err != nil {
 		return cfg.Errorf("catalog.tls", "%v", err)
@@ -26,7 +28,19 @@ func (l *Lake) openREST(ctx context.Context, cfg *config.Config) error {
 			opts.Properties[key] = value
 		}
 	}
-	client, err := rest.Open(ctx, rest.Options{Catalog: opts, Store: l.Store, TLS: tlsConfig})
+	policy := retry.Policy{Notify: func(err error, wait time.Duration) {
+		l.logger.Warn("waiting for the catalog", "in", wait.Round(time.Millisecond), "error", err)
+	}}
+	if await {
+		for _, p := range cfg.Pipelines {
+			policy.MaxElapsed = max(policy.MaxElapsed, p.Retry.MaxElapsed)
+		}
+	}
+	var client *rest.Catalog
+	err = policy.Do(ctx, func() (err error) {
+		client, err = rest.Open(ctx, rest.Options{Catalog: opts, Store: l.Store, TLS: tlsConfig})
+		return err
+	})
 	if errors.Is(err, catalog.ErrInvalid) {
 		return cfg.Errorf("catalog", "%v", err)
 	}
