@@ -38,6 +38,8 @@ type Pipeline struct {
 	progress   tracker
 	ratio      badRatio
 
+	whereUnchecked atomic.Bool // see checkWhere
+
 	startAt               map[sources.Partition]int64 // see StartAt
 	rewriting, rehearsing bool                        // see NewRewrite
 	keepers               atomic.Pointer[keepers]     // nil unless Run keeps the tables up

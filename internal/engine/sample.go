@@ -115,21 +115,6 @@ func (p *Pipeline) needsSample(ctx context.Context) bool {
 	return p.decodeOptions(nil).Evolve || errors.Is(err, ErrNoRecords)
 }
 
-// checkWhere refuses a condition that would filter out every record because a name is misspelt.
-func (p *Pipeline) checkWhere(ctx context.Context, s *shape) error {
-	if !s.plan.TestsFields() {
-		return nil
-	}
-	sample, err := p.Sample(ctx, SampleSize)
-	if p.awaitsFiles(err, true) {
-		return nil
-	}
-	if err == nil {
-		err = s.plan.CheckTested(ctx, sample)
-	}
-	return p.blame(err)
-}
-
 // Preview is what a sample would become.
 type Preview struct {
 	Records int

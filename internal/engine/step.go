@@ -45,6 +45,9 @@ func (s *step) add(ctx context.Context, it *item) error {
 	if <-it.ready; it.failed != nil {
 		return it.failed
 	}
+	if err := p.checkWhereOnArrival(ctx, batch); err != nil {
+		return err
+	}
 	p.progress.gathering(batch)
 	for from, again := 0, false; ; again = true {
 		if shape := p.shape.Load(); again || it.decoding.shape != shape {
