@@ -116,6 +116,8 @@ func (t *Table) checkWriteOptions(v *verdict) {
 	_, onStorage := t.config.History.(storedHistory)
 	v.refuseIf(t.settings.ManagedPartitions && onStorage && len(t.layout.Fields) > 0,
 		"new partitions would never reach the metastore; write through a REST catalog, or reset metastore.partitioned-table")
+	v.refuseIf(t.settings.FileFormat == "csv" || t.settings.FileFormat == "json",
+		"file.format %s is only for format tables; use parquet or orc, or set the table's type to format-table", t.settings.FileFormat)
 	v.refuseIf(o.isTrue("consumer.changelog-only"),
 		"consumer.changelog-only keeps consumers from holding snapshots, on which exactly-once rests; set it to false")
 	for _, key := range []string{

@@ -76,6 +76,7 @@ func TestAppendsAreRefusedByName(t *testing.T) {
 		{"p INT, a INT", Options{"bucket": "4"}, "bucket-key"},
 		{"p INT, a DECIMAL", Options{"bucket": "4", "bucket-key": "a", "bucket-function.type": "hive"}, "hive"},
 		{"p INT, a INT", Options{"data-evolution.enabled": "true"}, "row-tracking.enabled"},
+		{"p INT, a INT", Options{"file.format": "csv"}, "only for format tables"},
 		{"p INT, a INT", Options{"data-file.external-paths": "s3://b", "data-file.external-paths.strategy": "round-robin"}, "external-paths"},
 		{"p INT, a INT", Options{"data-file.path-directory": "../x"}, "outside the table"},
 		{"p INT, a INT", Options{"metadata.iceberg.storage": "table-location"}, "Iceberg"},
