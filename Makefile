@@ -34,7 +34,7 @@ test:
 	$(call each,go test ./...)
 
 race:
-	$(call each,CGO_ENABLED=1 go test -race ./...)
+	$(call each,CGO_ENABLED=1 go test -race -vet=off ./...)
 
 lint: lint-go lint-python
 
@@ -52,7 +52,7 @@ lint-python:
 # ARGS goes to go test, as in: make interop ARGS='-run Kafka -v'
 interop:
 	@interop/tools/install.sh paimon rest kafka venv minio
-	go test -tags interop -count 1 -timeout 30m ./interop ./internal/testkit/harness $(ARGS)
+	go test -tags interop -vet=off -count 1 -timeout 30m ./interop ./internal/testkit/harness $(ARGS)
 
 # BENCH chooses among the benchmarks, as in: make bench BENCH=File/events ARGS='-scale 0.1'
 BENCH ?= .

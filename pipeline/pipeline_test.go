@@ -200,7 +200,7 @@ func TestErrorsSayWhoMustAct(t *testing.T) {
 	if !errors.Is(err, pipeline.ErrNeedsDecision) || errors.Is(err, pipeline.ErrConfig) || results[0].Rows != 1 {
 		t.Fatalf("a bad record gave %v and %+v", err, results)
 	}
-	if _, err = run(t, dir, "", "nmae: d.t"); !errors.Is(err, pipeline.ErrConfig) || errors.Is(err, pipeline.ErrNeedsDecision) {
+	if _, err = run(t, dir, "", "title: d.t"); !errors.Is(err, pipeline.ErrConfig) || errors.Is(err, pipeline.ErrNeedsDecision) {
 		t.Fatalf("a misspelt key gave %v", err)
 	}
 }

@@ -76,7 +76,7 @@ type backfillReport struct {
 
 func (a *app) backfill(ctx context.Context, f backfillFlags) error {
 	started := time.Now()
-	_, p, err := a.onePipeline(ctx, f.pipeline)
+	p, err := a.onePipeline(ctx, f.pipeline)
 	if err != nil {
 		return err
 	}

@@ -53,7 +53,7 @@ section, with a partition column and some rows. Nothing is consumed, and no tabl
 			if size < 1 {
 				return usagef("--sample must be 1 or more")
 			}
-			_, p, err := a.onePipeline(cmd.Context(), name)
+			p, err := a.onePipeline(cmd.Context(), name)
 			if err != nil {
 				return err
 			}

@@ -38,17 +38,16 @@ func (a *app) eachPipeline(ctx context.Context, name string, visit func(*engine.
 
 // onePipeline returns the pipeline with the given name, which may be left out if there is only one.
 // The caller closes it.
-func (a *app) onePipeline(ctx context.Context, name string) (*engine.Engine, *engine.Pipeline, error) {
+func (a *app) onePipeline(ctx context.Context, name string) (*engine.Pipeline, error) {
 	e, cfg, err := a.openEngine(ctx)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if name == "" && len(cfg.Pipelines) > 1 {
-		return nil, nil, usagef("the config has %d pipelines; name one with --pipeline", len(cfg.Pipelines))
+		return nil, usagef("the config has %d pipelines; name one with --pipeline", len(cfg.Pipelines))
 	}
 	if name == "" {
 		name = cfg.Pipelines[0].Name
 	}
-	p, err := e.Named(name)
-	return e, p, err
+	return e.Named(name)
 }

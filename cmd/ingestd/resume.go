@@ -109,7 +109,7 @@ func (a *app) resume(ctx context.Context, f resumeFlags) error {
 	if err != nil {
 		return err
 	}
-	_, p, err := a.onePipeline(ctx, f.pipeline)
+	p, err := a.onePipeline(ctx, f.pipeline)
 	if err != nil {
 		return err
 	}

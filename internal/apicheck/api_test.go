@@ -93,7 +93,9 @@ func describe(object types.Object) []string {
 	return lines
 }
 
-func signature(function types.Object) string { return strings.TrimPrefix(spell(function.Type()), "func") }
+func signature(function types.Object) string {
+	return strings.TrimPrefix(spell(function.Type()), "func")
+}
 
 // spell leaves out the names of a function's parameters, which are free to change.
 func spell(t types.Type) string {

@@ -28,7 +28,7 @@ func TestMistakesAreNamedOnceWithTheirLine(t *testing.T) {
 		minimal + "      columns: [{name: a, type: STIRNG}]":                `c.yaml:8: table.columns[0].type: "STIRNG" is not a type; did you mean "STRING"?`,
 		minimal + "      columns: [{name: a, from: b, meta: key}]":          `c.yaml:8: table.columns[0].meta: cannot be set beside from`,
 		minimal + "      columns:\n      - name: a\n      - name: a":        `c.yaml:10: table.columns[1].name: "a" is also the name of the column on line 9`,
-		minimal + minimal[strings.Index(minimal, "  - name"):]:              `c.yaml:8: name: "clicks" is also the name of the pipeline on line 3`,
+		minimal + strings.SplitAfter(minimal, "pipelines:\n")[1]:            `c.yaml:8: name: "clicks" is also the name of the pipeline on line 3`,
 		minimal + "memory: 256":                                             `c.yaml:8: memory: is below 1MiB`,
 		minimal + "---\nmemory: 1GiB":                                       `c.yaml:9: a second YAML document`,
 		edit("topics:", "topic:"):                                           `c.yaml:5: unknown key "topic"; did you mean "topics"?`,

@@ -103,7 +103,7 @@ func (l *loader) parseYAML(data []byte) *node {
 }
 
 func (l *loader) plainText(data []byte) (string, bool) {
-	var decoder transform.Transformer = unicode.BOMOverride(transform.Nop)
+	decoder := unicode.BOMOverride(transform.Nop)
 	if len(data) >= 2 && (data[0] == 0) != (data[1] == 0) {
 		order := unicode.LittleEndian
 		if data[0] == 0 {

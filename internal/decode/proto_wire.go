@@ -165,7 +165,7 @@ func (s *scalar) setWellKnown(t *idl.Type, b []byte) error {
 		return err
 	}
 	part := func(i int) int64 { return int64(int32(f[i].bits)) }
-	valid := true
+	var valid bool
 	switch seconds := int64(f[0].bits); t.Logical {
 	case idl.Wrapper:
 		return s.set(t.Fields[0].Type, f[0].bits, f[0].body)

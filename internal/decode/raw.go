@@ -168,7 +168,8 @@ func isReplaced(headers []sources.Header, i int) bool {
 }
 
 func storeHeadersAsText(t *target, headers []sources.Header, scratch *[]byte) error {
-	text := append((*scratch)[:0], '{')
+	text := (*scratch)[:0]
+	text = append(text, '{')
 	for i, h := range headers {
 		if !utf8.ValidString(h.Key) || !utf8.Valid(h.Value) {
 			return t.fail(value.ErrUTF8)
@@ -185,7 +186,8 @@ func storeHeadersAsText(t *target, headers []sources.Header, scratch *[]byte) er
 			text = render.Quote(text, h.Value)
 		}
 	}
-	*scratch = append(text, '}')
+	text = append(text, '}')
+	*scratch = text
 	if err := t.conv.Bytes(t.col, *scratch); err != nil {
 		return t.fail(err)
 	}

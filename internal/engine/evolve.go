@@ -48,7 +48,7 @@ func (p *Pipeline) evolve(ctx context.Context, from *shape, wanted []record.Fiel
 		m.Err = fmt.Errorf("the table cannot take its fields: %w", refusal)
 		return nil, nil
 	case refusal != nil:
-		return nil, nil
+		return nil, nil //nolint:nilerr // another writer changed the table, so the record is decoded again
 	}
 	change := &checkpoint.SchemaChange{Place: checkpoint.Place(partition), Offset: m.Offset, SchemaID: now.rows.Table().Schema().ID, Changes: described}
 	p.logger.Info("changed the table's schema", "schema", change.SchemaID, "changes", strings.Join(described, ", "), "for", p.locate(partition, m))

@@ -253,7 +253,7 @@ func (p *Pipeline) Ingest(ctx context.Context, job Job) error {
 		overtaken := errors.Is(err, checkpoint.ErrReplaced) || errors.Is(err, sources.ErrInterrupted)
 		switch {
 		case err == nil || overtaken && ctx.Err() != nil:
-			return nil
+			return nil //nolint:nilerr // what was dropped is another instance's to read
 		case overtaken:
 			p.logger.Info("reading again from the checkpoint log", "cause", err)
 			if err := retry.Sleep(ctx, 100*time.Millisecond); err != nil {

@@ -91,7 +91,7 @@ func (p *Pipeline) Explain(err error) error {
 		stop.Advice = "The table keeps what was read. If this is the source you mean, go on with what it holds now (leave out --apply for a preview):"
 		resume("--accept-new-source")
 	case errors.As(err, &bad):
-		stop.Advice = "All before it is committed, and nothing after it is skipped. Fix the column's settings, set bad-records.action to dead-letter, or skip this one record:"
+		stop.Advice = "All before it is committed, and nothing after it is skipped. If the record is sound, fix the pipeline's settings. If not, set bad-records.action to dead-letter, or skip this one record:"
 		resume("--skip-record --at " + shellWord(fmt.Sprintf("%s:%d:%d", bad.Partition.Stream, bad.Partition.Index, bad.Offset)))
 	case errors.Is(err, ErrTooManyBad):
 		stop.Advice = "They were not committed, and will be read again. Fix the producer or the columns, or raise bad-records.max-ratio."

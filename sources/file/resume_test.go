@@ -139,7 +139,7 @@ func TestHoleBelowTheMarkIsFilledOnlyFromTheSameFile(t *testing.T) {
 	log.Expect(values(4, 6), values(0, 2))
 	log.Plan[info.Partition].Ranges = []sources.Range{{From: 2, To: 4}}
 	f.write("data", lines(values(10, 16)))
-	log.Refused(f.source())
+	_ = log.Refused(f.source()) // which fails the test unless it is
 }
 
 func TestFollowWaitsForTheRestOfARecord(t *testing.T) {
