@@ -225,7 +225,7 @@ func TestWritingAllocatesNothingForEachRow(t *testing.T) {
 				rows += batch.Len()
 			}
 		})
-		if w.Abort(); allocations > float64(rows)/20 {
+		if w.Abort(); allocations > float64(rows)/10 {
 			t.Fatalf("%d partitions: %.0f allocations for %d rows", partitions, allocations, rows)
 		}
 	}

@@ -19,7 +19,9 @@ func (r *typedReader) spellProto(t *idl.Type, bits uint64, body []byte, depth in
 	}
 	// One place for each field, then one for each oneof.
 	base := len(r.seen)
-	r.seen = append(r.seen, make([]bool, 2*len(t.Fields)+1)...)
+	for range 2*len(t.Fields) + 1 {
+		r.seen = append(r.seen, false)
+	}
 	err := r.spellMessage(t, body, depth, base)
 	if r.seen = r.seen[:base]; !r.spend(len(t.Fields)) {
 		return errTooLarge

@@ -140,7 +140,8 @@ func (w *world) operate(rng *rand.Rand) {
 		w.logf("operator: %v", err)
 	case errors.As(err, new(*checkpoint.StrayError)):
 		w.fail(w.judgeStop("operator", err, w.changes))
-	case strings.Contains(err.Error(), "replay could repeat rows") && w.keep < commit.DefaultKeep:
+	case strings.Contains(err.Error(), "replay could repeat rows") && (w.keep < commit.DefaultKeep || w.counts["from-table"] > 0):
+		// A log that was trimmed, or rebuilt from a snapshot, does not reach back that far.
 		w.count("stop: rolled back beyond a short log")
 		w.ending, w.stoppedForGood = true, true
 	default:
