@@ -33,8 +33,9 @@ dist:
 test:
 	$(call each,go test ./...)
 
+# The codecs' own tests take minutes here. The engine's and the scan's tests run them concurrently.
 race:
-	$(call each,CGO_ENABLED=1 go test -race -vet=off ./...)
+	CGO_ENABLED=1 go test -race -vet=off $$(go list ./... | grep -Ev '^ingestd/(format/|internal/base/value|internal/apicheck)')
 
 lint: lint-go lint-python
 
@@ -66,9 +67,9 @@ soak:
 	@interop/tools/install.sh paimon
 	go test -tags interop -count 1 -timeout 3h -v ./loadtest/soak -commits $(COMMITS)
 
-tools:
-	@interop/tools/install.sh
-
 crash:
 	@interop/tools/install.sh paimon kafka minio
 	go test -tags interop -count 1 -timeout 2h ./interop -v -run KilledAndStopped -kills 500 -backlog 50000 $(ARGS)
+
+tools:
+	@interop/tools/install.sh

@@ -111,12 +111,17 @@ func (c *Committer) prepareWrite(ctx context.Context, next *checkpoint.Record, w
 	if err := c.pin(ctx, t, next, known); err != nil {
 		return err
 	}
-	latest, err := c.checkTable(ctx, t, next, known)
-	if err != nil {
-		return err
+	for round := 0; ; round++ {
+		latest, err := c.checkTable(ctx, t, next, known)
+		if err != nil {
+			return err
+		}
+		w.Base = refOf(latest)
+		// A snapshot that expired while it was read has a successor to look at.
+		if err := checkTakes(ctx, t, w, latest); !errors.Is(err, fs.ErrNotExist) || round == 3 {
+			return err
+		}
 	}
-	w.Base = refOf(latest)
-	return checkTakes(ctx, t, w, latest)
 }
 
 // offer tries to give p.sent its number. It sets p.won, or returns the record if another process has

@@ -21,7 +21,8 @@ func Probe(ctx context.Context, store Store, dir string) error {
 	path := Join(dir, ".probe."+uuid.NewString()+".tmp")
 	err := probe(AtOrigin(ctx), store, path)
 	paths := []string{path}
-	if errors.Is(err, ErrUnconditional) { // The folder may only have been dropped between the two writes.
+	// The file may only have been cleaned away, or its folder dropped, between two calls.
+	if errors.Is(err, ErrUnconditional) || errors.Is(err, fs.ErrNotExist) {
 		paths = append(paths, path+".tmp")
 		err = probe(AtOrigin(ctx), store, paths[1])
 	}

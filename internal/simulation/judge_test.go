@@ -27,6 +27,8 @@ func (w *world) judgeStop(name string, err error, changesAtStart int) error {
 		reason, w.wantsHelp = "rollback", true
 	case errors.Is(err, commit.ErrHistory) && (w.replaces || w.replays) && w.counts["orphan deleted"] > 0:
 		reason, w.wantsHelp = "a rewrite's files were cleaned", true
+	case errors.Is(err, commit.ErrHistory) && w.counts[revivedID] > 0 && !w.healed:
+		reason = "a late snapshot looked like a rollback"
 	case errors.Is(err, commit.ErrMovedOn), strings.Contains(err.Error(), "whether the rewrite was committed"):
 		reason = "rewrite overtaken"
 	case name == "upkeep" && (errors.Is(err, fs.ErrNotExist) || strings.Contains(err.Error(), "too old to commit")):

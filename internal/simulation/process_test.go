@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"strings"
 	"time"
 
@@ -163,13 +164,27 @@ func (p *process) change(op, target string, decides bool, do func() error) error
 		delay := p.upTo(w.longestPause)
 		w.running.Go(func() {
 			p.nap(delay)
-			w.logf("%s: %s %s lands: %v", p.name, op, target, do())
+			err := do()
+			w.logf("%s: %s %s lands: %v", p.name, op, target, err)
+			if isSnapshot && err == nil && w.hasSuccessor(target) {
+				w.count(revivedID)
+			}
 			w.late--
 			inFlight(-1)
 		})
 	case fails, dead:
 	}
 	return errInjected
+}
+
+// revivedID counts the snapshots that landed so late that their id had been used and had expired.
+const revivedID = "a late snapshot took an expired id"
+
+func (w *world) hasSuccessor(snapshot string) bool {
+	prefix, digits, _ := strings.Cut(snapshot, "/snapshot-")
+	id, _ := strconv.Atoi(digits)
+	_, err := w.files.ReadFile(w.ctx, prefix+"/snapshot-"+strconv.Itoa(id+1))
+	return err == nil
 }
 
 // faultyStore sends whole-file changes through process.change.
