@@ -177,3 +177,17 @@ func TestTheDemoPrintsAProgramThatReadsItsTable(t *testing.T) {
 		t.Fatalf("%v\n%s", err, out)
 	}
 }
+
+func TestJavaReadsOddPartitionValuesAndNoneLeavesTheTable(t *testing.T) {
+	var rows []string
+	for id, k := range []string{`"a/b"`, `"a=b"`, `"50%"`, `"#"`, `"$"`, `".."`, `"../../x"`, `" "`, `"a b"`, `"漢字"`, `""`, "null"} {
+		rows = append(rows, fmt.Sprintf(`{"id":%d,"k":%s,"d":"1969-12-31","ts":"2026-03-01T10:30:00.120000"}`, id, k))
+	}
+	dir := t.TempDir()
+	tb := ingestLines(t, dir, "partition-by: [k, d, ts], columns: [{name: id, type: INT}, {name: k, type: STRING}, {name: d, type: DATE}, {name: ts, type: TIMESTAMP(3)}]", rows...)
+	harness.Java().Read(t, tb, harness.Query{}).Expect(t, rows...)
+	harness.Java().Read(t, tb, harness.Where("k", "=", `"../../x"`)).Expect(t, rows[6])
+	if files, _ := filepath.Glob(filepath.Join(dir, "w/d.db/t/k=*/d=*/ts=*/bucket-0/*.parquet")); len(files) != len(rows) {
+		t.Errorf("%d of %d files are in their partitions' folders", len(files), len(rows))
+	}
+}
