@@ -53,7 +53,7 @@ var codecs = map[string]compress.Codec{
 }
 
 type writer struct {
-	file    *parquet.Writer
+	file    *parquet.GenericWriter[any]
 	columns []int // where each field is in the file, whose columns are sorted by name
 	row     parquet.Row
 	pending int64
@@ -76,7 +76,7 @@ func newWriter(out io.Writer, opts format.WriterOptions) (format.Writer, error) 
 		group[f.Name] = parquet.FieldID(node, f.ID)
 	}
 	schema := parquet.NewSchema("paimon_schema", group)
-	w := &writer{file: parquet.NewWriter(out, schema, parquet.Compression(codec)), row: make(parquet.Row, len(opts.Fields))}
+	w := &writer{file: parquet.NewGenericWriter[any](out, schema, parquet.Compression(codec)), row: make(parquet.Row, len(opts.Fields))}
 	for _, f := range opts.Fields {
 		leaf, _ := schema.Lookup(f.Name)
 		w.columns = append(w.columns, leaf.ColumnIndex)
@@ -117,7 +117,7 @@ func (w *writer) Flush() error {
 func (w *writer) Close() error { return w.file.Close() }
 
 type reader struct {
-	file    *parquet.Reader
+	file    *parquet.GenericReader[any]
 	columns []int // where each requested field is in the file, or -1
 	rows    []parquet.Row
 	left    int64
@@ -142,7 +142,7 @@ func newReader(in format.Input, opts format.ReaderOptions) (format.Reader, error
 		}
 		r.columns = append(r.columns, leaf.ColumnIndex)
 	}
-	r.file = parquet.NewReader(file)
+	r.file = parquet.NewGenericReader[any](file)
 	return r, nil
 }
 

@@ -13,6 +13,7 @@ import (
 	"os/signal"
 
 	"example.com/provider"
+
 	"ingestd/format"
 	"ingestd/pipeline"
 )
