@@ -80,11 +80,17 @@ func BenchmarkTelemetryCost(b *testing.B) {
 			}
 		}
 	}
-	median := func(kind int) float64 { return slices.Sorted(slices.Values(seconds[kind]))[len(seconds[kind])/2] }
-	b.ReportMetric(median(off), "cpu-s-off")
-	b.ReportMetric(median(on), "cpu-s-on")
-	b.ReportMetric(100*(median(on)/median(off)-1), "%cost")
-	b.ReportMetric(100*(median(offAgain)/median(off)-1), "%noise")
+	// Runs are compared within their round, as a machine's speed drifts by more than the cost.
+	percentMore := func(kind int) float64 {
+		ratios := make([]float64, len(seconds[kind]))
+		for round := range ratios {
+			ratios[round] = seconds[kind][round] / seconds[off][round]
+		}
+		slices.Sort(ratios)
+		return 100 * (ratios[len(ratios)/2] - 1)
+	}
+	b.ReportMetric(percentMore(on), "%cost")
+	b.ReportMetric(percentMore(offAgain), "%noise")
 }
 
 // scraped returns the value of one series on /metrics, or -1.
