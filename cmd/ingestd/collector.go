@@ -7,9 +7,9 @@ import (
 	"runtime/metrics"
 )
 
-// paceCollector lets garbage grow to a quarter of the live heap, or to 24 MiB if that is more,
-// unless GOGC is set. Go's default would double the memory of buffered rows, which hold no pointers
-// and so cost next to nothing to collect around.
+// paceCollector lets garbage grow to a quarter of the live heap or to 24 MiB, whichever is more, but
+// never past twice that heap. GOGC overrides it. Go's default would double the memory of buffered
+// rows, which hold no pointers and so cost next to nothing to collect around.
 func paceCollector() {
 	if os.Getenv("GOGC") != "" {
 		return
@@ -17,7 +17,7 @@ func paceCollector() {
 	const leastRoom = 24 << 20
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
-	debug.SetGCPercent(int(max(25, 100*leastRoom/max(live[0].Value.Uint64(), leastRoom/4))))
+	debug.SetGCPercent(int(max(25, 100*leastRoom/max(live[0].Value.Uint64(), leastRoom/2))))
 	// The next collection finds this object dead, and so calls us again.
 	runtime.AddCleanup(new(*byte), func(struct{}) { paceCollector() }, struct{}{})
 }
