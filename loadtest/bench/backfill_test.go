@@ -6,14 +6,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
 
 	"ingestd/internal/catalogserver"
 	"ingestd/internal/testkit/harness"
 	"ingestd/internal/testkit/resttest"
-	"ingestd/internal/testkit/workload"
 )
 
 func BenchmarkBackfill(b *testing.B) {
@@ -54,9 +52,7 @@ pipelines:
 	table := harness.RESTCatalog(server.URL, server.Options.Warehouse, resttest.Token).Table("default.events")
 	java := harness.JavaAtFullSpeed()
 	registered := len(java.Partitions(b, table))
-	want := harness.DigestOf(in.workload().Fields()[:1], "id", int64(in.rows), func(dst []byte, i int64) []byte {
-		return append(strconv.AppendInt(append(dst, `{"id":`...), workload.FirstID+i, 10), '}')
-	})
+	want := idDigest(in.rows)
 	if got := java.Digest(b, table, "id", harness.Query{Columns: []string{"id"}}); got != want || registered != in.days {
 		b.Fatalf("Java read %+v in %d partitions, want %+v in %d", got, registered, want, in.days)
 	}

@@ -109,16 +109,20 @@ func snapshotFile(warehouse string, id int) string {
 
 var digests = map[int]harness.Digest{} // by count of rows
 
+// idDigest is that of a table's id column when it has each of so many records once.
+func idDigest(rows int) harness.Digest {
+	if _, ok := digests[rows]; !ok {
+		digests[rows] = harness.DigestOf(input{}.workload().Fields()[:1], "id", int64(rows), func(dst []byte, i int64) []byte {
+			return append(strconv.AppendInt(append(dst, `{"id":`...), workload.FirstID+i, 10), '}')
+		})
+	}
+	return digests[rows]
+}
+
 // readBack has pypaimon find each id once, adds the data files to c, and deletes the warehouse.
 func readBack(b *testing.B, warehouse string, rows int, c cost) cost {
 	b.Helper()
-	want, ok := digests[rows]
-	if !ok {
-		want = harness.DigestOf(input{}.workload().Fields()[:1], "id", int64(rows), func(dst []byte, i int64) []byte {
-			return append(strconv.AppendInt(append(dst, `{"id":`...), workload.FirstID+i, 10), '}')
-		})
-		digests[rows] = want
-	}
+	want := idDigest(rows)
 	got := harness.Python().Digest(b, harness.Warehouse(warehouse).Table("default.events"), "id", harness.Query{Columns: []string{"id"}})
 	if got != want {
 		b.Fatalf("pypaimon read %+v, want %+v", got, want)
