@@ -1,17 +1,14 @@
 package harness
 
 import (
-	"context"
 	"fmt"
 	"net"
 	"os"
 	"path/filepath"
 	"sync"
 	"testing"
-	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kgo"
+	"ingestd/internal/testkit/kafkatest"
 )
 
 const kafkaProperties = `process.roles=broker,controller
@@ -76,33 +73,9 @@ var kafka = sync.OnceValues(func() (string, error) {
 // Topic creates a topic with a new name on the shared broker.
 func Topic(t testing.TB, partitions int32) string {
 	t.Helper()
-	client, err := kgo.NewClient(kgo.SeedBrokers(Kafka(t)), kgo.MetadataMinAge(20*time.Millisecond))
-	check(t, err)
-	defer client.Close()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	defer cancel()
-	admin := kadm.NewClient(client)
-	admin.SetTimeoutMillis(int32(patience.Milliseconds()))
 	name := unique("topic")
-	_, err = admin.CreateTopic(ctx, partitions, 1, nil, name)
-	check(t, err)
-	check(t, awaitLeaders(ctx, admin, name, int(partitions)))
+	kafkatest.Connect(t, []string{Kafka(t)}).CreateTopic(name, partitions)
 	return name
-}
-
-// awaitLeaders waits until the broker serves a new topic, which the controller announces earlier.
-func awaitLeaders(ctx context.Context, admin *kadm.Client, topic string, partitions int) error {
-	for {
-		ends, err := admin.ListEndOffsets(ctx, topic)
-		if err == nil && ends.Error() == nil && len(ends[topic]) == partitions {
-			return nil
-		}
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("waiting for the leaders of %s: %w", topic, ctx.Err())
-		case <-time.After(20 * time.Millisecond):
-		}
-	}
 }
 
 // freeAddresses returns loopback addresses that nothing listened on a moment ago.

@@ -5,6 +5,7 @@ package kafkatest
 import (
 	"context"
 	"errors"
+	"fmt"
 	"testing"
 	"time"
 
@@ -79,6 +80,38 @@ func (c *Cluster) admin(op func(context.Context, *kadm.Client) error) {
 	}))
 }
 
+// served returns how many partitions of a topic are served. One without a leader is an error.
+func served(ctx context.Context, admin *kadm.Client, topic string) (int, error) {
+	topics, err := admin.ListTopics(ctx, topic)
+	if err != nil || errors.Is(topics[topic].Err, kerr.UnknownTopicOrPartition) {
+		return 0, err
+	}
+	ends, err := admin.ListEndOffsets(ctx, topic)
+	if err == nil {
+		err = ends.Error()
+	}
+	return len(ends[topic]), err
+}
+
+// await returns once a topic is served with so many partitions, or with none is gone. A real
+// controller answers a change before its brokers have heard of it.
+func (c *Cluster) await(topic string, want int) {
+	c.t.Helper()
+	if c.Fake != nil {
+		return
+	}
+	client := c.Client()
+	defer client.Close()
+	ctx := c.t.Context()
+	c.must(retry.Policy{MaxElapsed: time.Minute}.Do(ctx, func() error {
+		got, err := served(ctx, kadm.NewClient(client), topic)
+		if err == nil && got != want {
+			err = fmt.Errorf("%s has %d partitions, want %d", topic, got, want)
+		}
+		return err
+	}))
+}
+
 // CreateTopic makes a topic. Its configs are names and values in turn.
 func (c *Cluster) CreateTopic(topic string, partitions int32, configs ...string) {
 	c.t.Helper()
@@ -90,6 +123,7 @@ func (c *Cluster) CreateTopic(topic string, partitions int32, configs ...string)
 		_, err := admin.CreateTopic(ctx, partitions, 1, settings, topic)
 		return err
 	})
+	c.await(topic, int(partitions))
 }
 
 // DeleteTopic deletes a topic.
@@ -99,15 +133,22 @@ func (c *Cluster) DeleteTopic(topic string) {
 		_, err := admin.DeleteTopic(ctx, topic)
 		return err
 	})
+	c.await(topic, 0)
 }
 
 // AddPartitions gives a topic n more partitions.
 func (c *Cluster) AddPartitions(topic string, n int) {
 	c.t.Helper()
+	var before int
+	c.admin(func(ctx context.Context, admin *kadm.Client) (err error) {
+		before, err = served(ctx, admin, topic)
+		return err
+	})
 	c.admin(func(ctx context.Context, admin *kadm.Client) error {
-		responses, err := admin.CreatePartitions(ctx, n, topic)
+		responses, err := admin.UpdatePartitions(ctx, before+n, topic)
 		return errors.Join(err, responses.Error())
 	})
+	c.await(topic, before+n)
 }
 
 // Trim deletes the offsets before the given one, as retention does.
