@@ -202,18 +202,6 @@ func (c *Column) AppendRange(src *Column, from, to int) {
 	}
 }
 
-// AppendRows adds the given rows of src, which has the same type, in the order given.
-func (c *Column) AppendRows(src *Column, rows []int32) {
-	for len(rows) > 0 {
-		run := 1
-		for run < len(rows) && rows[run] == rows[0]+int32(run) {
-			run++
-		}
-		c.AppendRange(src, int(rows[0]), int(rows[0])+run)
-		rows = rows[run:]
-	}
-}
-
 // Truncate keeps the first n rows and the memory. It also discards a row that is half appended.
 func (c *Column) Truncate(n int) {
 	c.Nulls = c.Nulls[:n]

@@ -1,9 +1,6 @@
 package writer
 
-import (
-	"ingestd/internal/base/rowcodec"
-	"ingestd/record"
-)
+import "ingestd/record"
 
 // part is one bucket of one partition. Its rows, oldest first, are in finished files, in the open
 // file, in the scratch file and in memory.
@@ -14,23 +11,11 @@ type part struct {
 	spilled []extent
 	rows    rowBuffer
 	held    int64 // as last accounted
+	index   int32 // in router.parts
 
 	// The current batch's rows of this part are router.rows[first:first+count].
 	first, count int32
-	direct       bool
-}
-
-// part returns the part for a routing key: a partition's BinaryRow, then four bytes of bucket.
-func (w *Writer) part(key []byte, bucket int) *part {
-	p := w.parts[string(key)]
-	if p == nil {
-		name := string(key)
-		p = &part{key: name[:len(name)-4], bucket: bucket}
-		w.parts[name] = p
-		w.order = append(w.order, p)
-		w.partitions.Add(1)
-	}
-	return p
+	direct       bool // they go straight to its file
 }
 
 // recount returns how much the part's memory has grown since the last call.
@@ -42,15 +27,30 @@ func (p *part) recount() int64 {
 	return p.held - before
 }
 
-// buffer keeps rows in memory, and returns how much more that takes.
-func (w *Writer) buffer(p *part, batch *record.Batch, rows []int32) int64 {
-	before := p.rows.size
-	for _, row := range rows {
-		w.encoded = rowcodec.Append(w.encoded[:0], batch, int(row))
-		p.rows.add(w.encoded)
+// buffer keeps in memory the routed rows that are not direct, and returns how much more that takes.
+func (w *Writer) buffer(batch *record.Batch) (grown int64) {
+	const step = 128
+	packer, owners := borrowPacker(), w.router.owners
+	defer packers.Put(packer)
+	for from := 0; from < len(owners); {
+		if owners[from].direct {
+			from++
+			continue
+		}
+		to := min(from+step, len(owners))
+		for owners[to-1].direct {
+			to--
+		}
+		packer.Pack(batch, from, to)
+		for i, p := range owners[from:to] {
+			if !p.direct {
+				more := p.rows.add(packer.Row(i))
+				p.held, grown = p.held+more, grown+more
+			}
+		}
+		from = to
 	}
-	p.held += p.rows.size - before
-	return p.rows.size - before
+	return grown
 }
 
 // drain moves the part's waiting rows into its file.
@@ -58,8 +58,9 @@ func (w *Writer) drain(p *part) error {
 	if len(p.spilled) == 0 && p.rows.size == 0 {
 		return nil
 	}
-	batch := w.opts.Target.borrowBatch()
+	batch, packer := w.opts.Target.borrowBatch(), borrowPacker()
 	defer w.opts.Target.batches.Put(batch)
+	defer packers.Put(packer)
 	encode := func() error {
 		defer batch.Truncate(0)
 		return w.encode(p, batch)
@@ -70,12 +71,12 @@ func (w *Writer) drain(p *part) error {
 		if buf, err = w.scratch.read(buf, e); err != nil {
 			return err
 		}
-		if err := decodeRows(batch, buf, encode); err != nil {
+		if err := unpack(packer, batch, buf, encode); err != nil {
 			return err
 		}
 	}
 	for _, chunk := range p.rows.seal() {
-		if err := decodeRows(batch, *chunk, encode); err != nil {
+		if err := unpack(packer, batch, *chunk, encode); err != nil {
 			return err
 		}
 	}

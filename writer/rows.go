@@ -4,8 +4,8 @@ import (
 	"math/bits"
 	"sync"
 
-	"ingestd/internal/base/rowcodec"
 	"ingestd/record"
+	"ingestd/writer/internal/rowpack"
 )
 
 // Chunks are powers of two, from 512 bytes to 32 KiB, unless one row is larger.
@@ -17,7 +17,7 @@ const (
 // chunkPools spare the collector, and the kernel the clearing of new pages.
 var chunkPools [maxChunkBits + 1]sync.Pool
 
-// rowBuffer holds rows in their encoded form, so that a partition with few costs little more than
+// rowBuffer holds packed rows, so that a partition with few costs little more than
 // they do. It grows by chunks, which wastes at most a quarter and never copies.
 type rowBuffer struct {
 	open   []byte // the last chunk
@@ -25,11 +25,14 @@ type rowBuffer struct {
 	size   int64 // the chunks' capacity
 }
 
-func (b *rowBuffer) add(row []byte) {
-	if cap(b.open)-len(b.open) < len(row) {
-		b.grow(len(row))
+// add returns how much the buffer grew. It keeps the slack that unpacking needs.
+func (b *rowBuffer) add(row []byte) (grown int64) {
+	if need := len(row) + rowpack.Slack; cap(b.open)-len(b.open) < need {
+		b.grow(need)
+		grown = int64(cap(b.open))
 	}
 	b.open = append(b.open, row...)
+	return grown
 }
 
 func (b *rowBuffer) grow(need int) {
@@ -62,15 +65,18 @@ func (b *rowBuffer) free() {
 	*b = rowBuffer{}
 }
 
-// decodeRows adds encoded rows to batch, and calls full whenever it is large enough to encode.
-func decodeRows(batch *record.Batch, encoded []byte, full func() error) error {
+var packers = sync.Pool{New: func() any { return new(rowpack.Packer) }}
+
+func borrowPacker() *rowpack.Packer {
+	packer, _ := packers.Get().(*rowpack.Packer)
+	return packer
+}
+
+// unpack adds packed rows to batch, and calls full whenever it is large enough to encode.
+func unpack(packer *rowpack.Packer, batch *record.Batch, packed []byte, full func() error) error {
 	const enough = 2048
-	for len(encoded) > 0 {
-		var err error
-		if encoded, err = rowcodec.Decode(batch, encoded); err != nil {
-			return err
-		}
-		if batch.Len() >= enough {
+	for len(packed) > 0 {
+		if packed = packer.Unpack(batch, packed); batch.Len() >= enough {
 			if err := full(); err != nil {
 				return err
 			}

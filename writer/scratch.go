@@ -6,6 +6,8 @@ import (
 	"hash/crc32"
 	"os"
 	"slices"
+
+	"ingestd/writer/internal/rowpack"
 )
 
 // scratch is a nameless local file for rows that wait for more of their partition. Nothing in it
@@ -16,7 +18,7 @@ type scratch struct {
 	size int64
 }
 
-// extent is a run of whole encoded rows in a scratch file.
+// extent is a run of whole packed rows in a scratch file.
 type extent struct {
 	offset int64
 	length uint32
@@ -64,7 +66,7 @@ func (s *scratch) add(rows *rowBuffer, extents []extent) []extent {
 func (s *scratch) flush() error { return scratchError(s.out.Flush()) }
 
 func (s *scratch) read(buf []byte, e extent) ([]byte, error) {
-	buf = slices.Grow(buf[:0], int(e.length))[:e.length]
+	buf = slices.Grow(buf[:0], int(e.length)+rowpack.Slack)[:e.length]
 	_, err := s.file.ReadAt(buf, e.offset)
 	if err == nil && crc32.ChecksumIEEE(buf) != e.crc {
 		err = fmt.Errorf("the %d bytes at %d did not read back as written", e.length, e.offset)

@@ -18,13 +18,13 @@ import (
 	"ingestd/record"
 )
 
-// A partition's rows wait in their encoded form until there are enough to be worth an open file,
+// A partition's rows wait, packed, until there are enough to be worth an open file,
 // which costs dictionaries and page buffers.
 const (
 	maxOpenFiles = 32
 	openAtRows   = 512       // in one batch
 	openAtBytes  = 1 << 20   // waiting
-	directAtRows = 32        // in one batch, with the file open
+	directAtRows = 256       // in one batch, with the file open
 	drainAtBytes = 128 << 10 // waiting, with the file open
 )
 
@@ -46,10 +46,7 @@ type Writer struct {
 	mu      sync.Mutex
 	err     error
 	router  router
-	parts   map[string]*part
-	order   []*part
 	scratch *scratch
-	encoded []byte
 	open    atomic.Int32
 
 	filesMu sync.Mutex
@@ -66,7 +63,7 @@ func New(ctx context.Context, opts Options) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{opts: opts, ctx: ctx, router: router, parts: map[string]*part{}}
+	w := &Writer{opts: opts, ctx: ctx, router: router}
 	opts.Budget.join(w)
 	return w, nil
 }
@@ -107,22 +104,21 @@ func (w *Writer) Write(batch *record.Batch) error {
 
 func (w *Writer) write(batch *record.Batch) error {
 	var encode []*part
-	var buffered int64
-	opening := w.open.Load()
-	for _, p := range w.router.route(batch, w.part) {
-		rows := w.router.rowsOf(p)
+	opening, waiting := w.open.Load(), false
+	for _, p := range w.router.route(batch) {
 		canOpen := opening < maxOpenFiles
-		p.direct = p.file != nil && len(rows) >= directAtRows || canOpen && len(rows) >= openAtRows
-		if !p.direct {
-			buffered += w.buffer(p, batch, rows)
-		}
+		p.direct = p.file != nil && p.count >= directAtRows || canOpen && p.count >= openAtRows
+		waiting = waiting || !p.direct
 		if p.direct || p.file != nil && p.rows.size >= drainAtBytes || canOpen && p.rows.size >= openAtBytes {
 			if encode = append(encode, p); p.file == nil {
 				opening++
 			}
 		}
 	}
-	w.account(buffered)
+	w.partitions.Store(int64(len(w.router.parts)))
+	if waiting {
+		w.account(w.buffer(batch))
+	}
 	return w.each(encode, runtime.GOMAXPROCS(0), func(p *part) error {
 		if err := w.drain(p); err != nil || !p.direct {
 			return err
@@ -177,7 +173,7 @@ func (w *Writer) shed(need int64) {
 			return
 		}
 	}
-	largest := slices.DeleteFunc(slices.Clone(w.order), func(p *part) bool { return p.held == 0 })
+	largest := slices.DeleteFunc(slices.Clone(w.router.parts), func(p *part) bool { return p.held == 0 })
 	slices.SortStableFunc(largest, func(a, b *part) int { return cmp.Compare(b.held, a.held) })
 	count := 0
 	for goal := budget.Used() + need - budget.limit*3/4; goal > 0 && count < len(largest); count++ {
@@ -198,7 +194,7 @@ func (w *Writer) spill() (err error) {
 			return err
 		}
 	}
-	for _, p := range w.order {
+	for _, p := range w.router.parts {
 		if p.rows.size > 0 {
 			p.spilled = w.scratch.add(&p.rows, p.spilled)
 			p.rows.free()
@@ -215,7 +211,7 @@ func (w *Writer) Close() ([]checkpoint.File, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.err == nil {
-		w.fail(w.each(w.order, storeWorkers(), w.finish))
+		w.fail(w.each(w.router.parts, storeWorkers(), w.finish))
 	}
 	if w.err != nil {
 		return nil, w.err
@@ -239,12 +235,12 @@ func (w *Writer) fail(err error) {
 		return
 	}
 	w.err = err
-	for _, p := range w.order {
+	for _, p := range w.router.parts {
 		if p.file != nil {
 			p.file.abort()
 		}
 	}
-	w.parts, w.order, w.router = nil, nil, router{}
+	w.router = router{}
 	w.account(-w.held.Load())
 	w.opts.Budget.leave(w)
 	if w.scratch != nil {

@@ -1,0 +1,153 @@
+package rowpack
+
+import (
+	"bytes"
+
+	"ingestd/record"
+)
+
+// Pack packs rows from to to of b, for Row to return. A few hundred at a time stay in the cache.
+func (p *Packer) Pack(b *record.Batch, from, to int) {
+	n := to - from
+	p.layOut(b, from, n)
+	owners := p.counting(0, 0, n)
+	var whole bool // slots has every row
+	for i := range b.Columns {
+		c := &b.Columns[i]
+		nulls := flags(c, from, n)
+		slots := p.slots[:0]
+		if some := bytes.IndexByte(nulls, 1) >= 0; some || !whole {
+			slots, whole = p.present(c, from, owners), !some
+			if some {
+				for row, null := range nulls {
+					p.bytes[p.starts[row]+sizeBytes+i>>3] |= null << (i & 7)
+				}
+			}
+		} else {
+			slots = slots[:n]
+		}
+		p.packColumn(c, slots, from, owners, 1)
+		whole = whole && c.Children == nil
+	}
+	for row, start := range p.starts {
+		le.PutUint32(p.bytes[start:], uint32(p.cursors[row]-start))
+	}
+}
+
+// Row returns the bytes of the i-th row of the last Pack. They last until the next.
+func (p *Packer) Row(i int) []byte { return p.bytes[p.starts[i]:p.cursors[i]] }
+
+// layOut gives each row more room than it can need, with its null bits clear.
+func (p *Packer) layOut(b *record.Batch, from, n int) {
+	p.starts, p.cursors = extend(p.starts[:0], n), extend(p.cursors[:0], n)
+	clear(p.cursors)
+	head := sizeBytes + (len(b.Columns)+7)/8
+	fixed, bounds := head+Slack, p.counting(0, from, n+1)
+	for i := range b.Columns {
+		fixed += p.measure(&b.Columns[i], bounds, 1)
+	}
+	total := 0
+	for row, varying := range p.cursors {
+		p.starts[row], p.cursors[row], total = total, total+head, total+fixed+varying
+	}
+	p.bytes = extend(p.bytes[:0], total)
+	for _, start := range p.starts {
+		clear(p.bytes[start : start+head])
+	}
+}
+
+// measure returns the most that each of a column's values takes by itself, and adds what they hold
+// to the cursors. Packed row i has the values from bounds[i] to bounds[i+1].
+func (p *Packer) measure(c *record.Column, bounds []int32, depth int) (each int) {
+	sizes := p.cursors[:len(bounds)-1]
+	switch c.Layout {
+	case record.LayoutBytes:
+		start := c.Offsets[bounds[0]]
+		for i, bound := range bounds[1:] {
+			end := c.Offsets[bound]
+			sizes[i], start = sizes[i]+int(end-start), end
+		}
+	case record.LayoutList:
+		items := p.level(depth, len(bounds))
+		for i, bound := range bounds {
+			items[i] = int32(c.Offsets[bound])
+		}
+		for i := range c.Children {
+			each += 1 + p.measure(&c.Children[i], items, depth+1)
+		}
+		for i := range sizes {
+			sizes[i] += each * int(items[i+1]-items[i])
+		}
+	case record.LayoutStruct:
+		for i := range c.Children {
+			each += 1 + p.measure(&c.Children[i], bounds, depth)
+		}
+		return each
+	case record.LayoutWide:
+		return 16
+	default:
+		return 8
+	}
+	return 1 + sizeBytes
+}
+
+// packColumn packs the slots, and the children of a column's rows from first on, one for each owner.
+func (p *Packer) packColumn(c *record.Column, slots []slot, first int, owners []int32, depth int) {
+	switch c.Layout {
+	case record.LayoutInt:
+		p.packNumbers(c.Ints, slots, width(c))
+	case record.LayoutWide:
+		p.packNumbers(c.Ints, slots, 8)
+		p.packNumbers(c.Aux, slots, 8)
+	case record.LayoutFloat:
+		p.packNumbers(view[int64](c.Floats), slots, 8)
+	case record.LayoutBytes:
+		p.packBytes(c, slots)
+	case record.LayoutList:
+		for _, s := range slots {
+			p.cursors[s.owner] = putLength(p.bytes, p.cursors[s.owner], c.Offsets[s.row+1]-c.Offsets[s.row])
+		}
+		first, owners = int(c.Offsets[first]), p.itemOwners(c, first, owners, depth)
+	case record.LayoutStruct:
+	}
+	for i := range c.Children {
+		child, out, cursors := &c.Children[i], p.bytes, p.cursors
+		for k, null := range flags(child, first, len(owners)) {
+			out[cursors[owners[k]]] = null
+			cursors[owners[k]]++
+		}
+		p.packColumn(child, p.present(child, first, owners), first, owners, depth+1)
+	}
+}
+
+func (p *Packer) packNumbers(numbers []int64, slots []slot, width int) {
+	out, cursors := p.bytes, p.cursors
+	for _, s := range slots {
+		at := cursors[s.owner]
+		cursors[s.owner] = at + width
+		le.PutUint64(out[at:at+8:at+8], uint64(numbers[s.row]))
+	}
+}
+
+func (p *Packer) packBytes(c *record.Column, slots []slot) {
+	out, cursors, data, offsets := p.bytes, p.cursors, c.Data, c.Offsets
+	for _, s := range slots {
+		start, n := int(offsets[s.row]), int(offsets[s.row+1]-offsets[s.row])
+		at := putLength(out, cursors[s.owner], uint32(n))
+		if cursors[s.owner] = at + n; start+Slack <= len(data) {
+			copyShort(out[at:], data[start:], n)
+		} else {
+			copy(out[at:], data[start:start+n])
+		}
+	}
+}
+
+func putLength(out []byte, at int, n uint32) int {
+	if n < longLength {
+		out[at] = byte(n)
+		return at + 1
+	}
+	out[at] = longLength
+	le.PutUint32(out[at+1:], n)
+	return at + 1 + sizeBytes
+}

@@ -1,0 +1,133 @@
+package rowpack
+
+import (
+	"slices"
+
+	"ingestd/record"
+)
+
+// Unpack appends to b the first of the rows in src, as many as stay in the cache, and returns the
+// rest. The batch has the fields that they were packed from.
+func (p *Packer) Unpack(b *record.Batch, src []byte) (rest []byte) {
+	p.starts, p.cursors = p.starts[:0], p.cursors[:0]
+	at, head := 0, sizeBytes+(len(b.Columns)+7)/8
+	for ; at < len(src) && len(p.starts) < 256; at += int(le.Uint32(src[at:])) {
+		p.starts, p.cursors = append(p.starts, at), append(p.cursors, at+head)
+	}
+	first, n := b.Len(), len(p.starts)
+	owners := p.counting(0, 0, n)
+	var whole bool // slots has every row
+	var some byte  // a bit for each of eight columns that has a null
+	for i := range b.Columns {
+		c := &b.Columns[i]
+		if i&7 == 0 {
+			some = 0
+			for _, start := range p.starts {
+				some |= src[start+sizeBytes+i>>3]
+			}
+		}
+		c.Nulls = extend(c.Nulls, n)
+		nulls, slots := flags(c, first, n), p.slots[:0]
+		if some>>(i&7)&1 != 0 {
+			for row, start := range p.starts {
+				nulls[row] = src[start+sizeBytes+i>>3] >> (i & 7) & 1
+			}
+			slots, whole = p.present(c, first, owners), false
+		} else if clear(nulls); !whole {
+			slots, whole = p.present(c, first, owners), true
+		} else {
+			slots = slots[:n]
+		}
+		p.unpackColumn(c, src, slots, first, owners, 1)
+		whole = whole && c.Children == nil
+	}
+	return src[at:]
+}
+
+// unpackColumn completes a column's rows from first on, one for each owner, whose flags are set.
+func (p *Packer) unpackColumn(c *record.Column, src []byte, slots []slot, first int, owners []int32, depth int) {
+	n := len(owners)
+	switch c.Layout {
+	case record.LayoutInt:
+		p.unpackNumbers(addZeros(&c.Ints, n), src, slots, width(c))
+	case record.LayoutWide:
+		p.unpackNumbers(addZeros(&c.Ints, n), src, slots, 8)
+		p.unpackNumbers(addZeros(&c.Aux, n), src, slots, 8)
+	case record.LayoutFloat:
+		p.unpackNumbers(view[int64](addZeros(&c.Floats, n)), src, slots, 8)
+	case record.LayoutBytes:
+		addZeros(&c.Offsets, n)
+		p.unpackBytes(c, src, slots)
+		closeGaps(c.Offsets[first:], len(slots))
+	case record.LayoutList:
+		ends := addZeros(&c.Offsets, n)[1:]
+		end := c.Offsets[first]
+		for _, s := range slots {
+			length, at := length(src, p.cursors[s.owner])
+			end += uint32(length)
+			ends[s.row], p.cursors[s.owner] = end, at
+		}
+		closeGaps(c.Offsets[first:], len(slots))
+		first, owners = int(c.Offsets[first]), p.itemOwners(c, first, owners, depth)
+	case record.LayoutStruct:
+	}
+	for i := range c.Children {
+		child, cursors := &c.Children[i], p.cursors
+		child.Nulls = extend(child.Nulls, len(owners))
+		nulls := flags(child, first, len(owners))
+		for k, owner := range owners {
+			nulls[k] = src[cursors[owner]]
+			cursors[owner]++
+		}
+		p.unpackColumn(child, src, p.present(child, first, owners), first, owners, depth+1)
+	}
+}
+
+func addZeros[T any](s *[]T, n int) []T {
+	*s = append(*s, make([]T, n)...)
+	return *s
+}
+
+// closeGaps gives each null row the offset of the row before it.
+func closeGaps(offsets []uint32, present int) {
+	if present == len(offsets)-1 {
+		return
+	}
+	var end uint32
+	for i, offset := range offsets {
+		end = max(end, offset)
+		offsets[i] = end
+	}
+}
+
+func (p *Packer) unpackNumbers(numbers []int64, src []byte, slots []slot, width int) {
+	cursors, spare := p.cursors, uint(64-8*width)&63
+	for _, s := range slots {
+		at := cursors[s.owner]
+		cursors[s.owner] = at + width
+		numbers[s.row] = int64(le.Uint64(src[at:at+8:at+8])) << spare >> spare
+	}
+}
+
+func (p *Packer) unpackBytes(c *record.Column, src []byte, slots []slot) {
+	cursors, ends, end := p.cursors, c.Offsets[1:], len(c.Data)
+	data := c.Data[:cap(c.Data)]
+	for _, s := range slots {
+		n, at := length(src, cursors[s.owner])
+		if end+n+Slack > len(data) {
+			data = slices.Grow(data[:end], n+Slack)
+			data = data[:cap(data)]
+		}
+		copyShort(data[end:], src[at:], n)
+		end += n
+		ends[s.row], cursors[s.owner] = uint32(end), at+n
+	}
+	c.Data = data[:end]
+}
+
+func length(src []byte, at int) (n, next int) {
+	if src[at] < longLength {
+		return int(src[at]), at + 1
+	}
+	return int(le.Uint32(src[at+1:])), at + 1 + sizeBytes
+}
