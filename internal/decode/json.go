@@ -41,8 +41,7 @@ var errRepeated = errors.New("a field is repeated")
 // and where the object starts in that.
 func (r *jsonReader) open(b []byte) ([]byte, int) {
 	if len(b) > 0 && b[0] == '{' {
-		r.index(b)
-		return b, 0
+		return r.index(b), 0
 	}
 	framed := len(b) > registryHeader && b[0] == 0
 	if framed {
@@ -51,7 +50,7 @@ func (r *jsonReader) open(b []byte) ([]byte, int) {
 	if bytes.HasPrefix(b, []byte(byteOrderMark)) {
 		b = b[len(byteOrderMark):]
 	}
-	r.index(b)
+	b = r.index(b)
 	switch c, i := token(b, 0); {
 	case c == '{':
 		return b, i
@@ -82,7 +81,7 @@ func (r *jsonReader) read(_ context.Context, in *sources.Batch, index, row int) 
 	root := &r.mapping.root
 	r.careful, r.peeking = false, false
 	if len(root.targets) == 0 {
-		if end := r.object(root.fields, b, start, row, 0); end == len(b) || r.whole(b, end) {
+		if end := r.object(root.fields, start, row, 0); end == len(b) || r.whole(b, end) {
 			return nil
 		}
 	} else if r.whole(b, r.member(root, b, start, row, 0)) {
@@ -96,33 +95,22 @@ func (r *jsonReader) read(_ context.Context, in *sources.Batch, index, row int) 
 	return r.err
 }
 
-// object reads the object at b[i] into the targets of o's members. It is eachField, unrolled.
-func (r *jsonReader) object(o *object, b []byte, i, row, depth int) int {
+// object reads the object at message[i] into the targets of o's members. It is eachField and store,
+// unrolled.
+func (r *jsonReader) object(o *object, i, row, depth int) int {
 	if depth >= r.maxDepth {
 		return r.tooDeep()
 	}
 	if r.careful {
-		return r.carefulObject(o, b, i, row, depth)
-	}
-	c, i := token(b, i+1)
-	if c == '}' {
-		return i + 1
+		return r.carefulObject(o, r.message, i, row, depth)
 	}
 	r.visits++
-	visit, previous := r.visits, &o.keys.start
+	visit, k := r.visits, &o.keys.start
 	for {
-		k := previous.next
-		if k != nil && k.at(b, i) && (len(k.spelling) <= 16 || len(b)-i > len(k.spelling) && string(b[i:i+len(k.spelling)]) == k.spelling) {
-			i += len(k.spelling)
-		} else if c != '"' {
-			return r.unexpected(b, i, "a field's name")
-		} else if k, i = r.key(o, previous, b, i); i == failed {
-			return failed
-		}
-		if i >= len(b) || b[i] != ':' {
-			if c, i = token(b, i); c != ':' {
-				return r.unexpected(b, i, "a colon")
-			}
+		if k.leadsOn(r.message, i) && (k.leadLength <= 16 || k.longLeadsOn(r.message, i)) {
+			k, i = k.next, i+k.leadLength
+		} else if k, i = r.nextField(o, k, i); k == nil {
+			return i
 		}
 		if m := k.member; m != nil {
 			if m.visit == visit {
@@ -130,23 +118,59 @@ func (r *jsonReader) object(o *object, b []byte, i, row, depth int) int {
 			}
 			m.visit = visit
 		}
-		if k.only != nil {
-			i = r.store(k.only, b, i+1, row, depth+1)
-		} else {
-			i = r.field(&k.match, b, i+1, row, depth+1)
+		end := 0
+		switch k.shortCut {
+		case textCut:
+			end = r.quickText(k.only.col, i, row)
+		case scalarCut:
+			end = r.quickScalar(k.only, i, row)
+		case arrayCut:
+			end = r.quickArray(k.only, i, row, depth+1)
+		case noShortCut:
 		}
-		if i == failed {
-			return failed
+		if end <= 0 {
+			if end == 0 && k.only != nil {
+				end = r.store(k.only, r.message, i, row, depth+1)
+			} else if end == 0 {
+				end = r.field(&k.match, r.message, i, row, depth+1)
+			}
+			if end == failed {
+				return failed
+			}
 		}
-		if i+1 < len(b) && string(b[i:i+2]) == `,"` {
-			c, i = '"', i+1
-		} else if c, i = token(b, i); c == ',' {
-			c, i = token(b, i+1)
-		} else {
-			return r.closing(b, i, c, '}')
-		}
-		previous = k
+		i = end
 	}
+}
+
+// nextField reads from an object's start, or the end of previous's value, to the next value. If
+// there is none it returns no key, and the object's end or failed.
+func (r *jsonReader) nextField(o *object, previous *key, from int) (*key, int) {
+	b, first := r.message, previous == &o.keys.start
+	c, i := byte(','), from
+	if !first {
+		if c, i = token(b, i); c != ',' {
+			return nil, r.closing(b, i, c, '}')
+		}
+	}
+	if c, i = token(b, i+1); c == '}' && first {
+		return nil, i + 1
+	} else if c != '"' {
+		return nil, r.unexpected(b, i, "a field's name")
+	}
+	k := previous.next
+	foreseen := k != nil && k.at(b, i)
+	if foreseen {
+		i += len(k.spelling)
+	} else if k, i = r.key(o, previous, b, i); i == failed {
+		return nil, failed
+	}
+	if c, i = token(b, i); c != ':' {
+		return nil, r.unexpected(b, i, "a colon")
+	}
+	if _, i = token(b, i+1); foreseen {
+		previous.setLead(b, from, i)
+	}
+	return k, i
 }
 
 // field reads the value at b[i], whoever wants it.
@@ -177,7 +201,7 @@ func (r *jsonReader) member(m *member, b []byte, i, row, depth int) (end int) {
 	r.peeking = peeking || m.stored
 	switch {
 	case c == '{' && m.fields != nil:
-		end = r.object(m.fields, b, i, row, depth)
+		end = r.object(m.fields, i, row, depth)
 	case c == '[' && m.items != nil:
 		index := -1
 		end = r.eachItem(b, i, depth, func(at int) int {

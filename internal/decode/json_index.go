@@ -3,32 +3,38 @@ package decode
 import (
 	"encoding/binary"
 	"math/bits"
-	"slices"
+
+	"ingestd/internal/base/unchecked"
+	"ingestd/internal/base/value"
 )
 
-// blockSize is how many bytes of a message are indexed in one step.
-const blockSize = 32
+const (
+	// blockSize is how many bytes of a message are indexed in one step.
+	blockSize = 32
+	// padding is how many zeros follow an indexed message.
+	padding = max(2*blockSize, value.Padding)
+)
 
-// index prepares to scan b. One pass marks its stops, which are the quotes, backslashes and
-// control characters, so that finding the end of a text takes no loop.
-func (s *scanner) index(b []byte) {
-	whole := len(b) &^ (blockSize - 1)
-	size := (whole+blockSize)/8 + 8 // so that a word can be read from any place
-	if cap(s.stops) < size {
-		s.stops = slices.Grow(s.stops[:0], size)
+// index returns a copy of a message to scan, which lasts until the next call. Zeros follow it within
+// its capacity, so that reading ahead needs no check. One pass marks its stops, which are the quotes,
+// backslashes and control characters, so that finding the end of a text takes no loop.
+func (s *scanner) index(message []byte) []byte {
+	n := len(message)
+	if cap(s.message) < n+padding {
+		s.message = make([]byte, n+n/4+padding)
+		s.stops = make([]byte, cap(s.message)/8+8) // so that a word can be read from any place
 	}
-	s.stops = s.stops[:size]
-	var tail [blockSize]byte // its zeros put a stop at len(b)
-	copy(tail[:], b[whole:])
-	wide := markStops(s.stops, b[:whole])
-	wide = markStops(s.stops[whole/8:], tail[:]) || wide
-	s.invalid = wide && !validUTF8(b)
+	s.message = s.message[:n]
+	copy(s.message, message)
+	*(*[padding]byte)(s.message[n : n+padding]) = [padding]byte{}
+	s.invalid = markStops(s.stops, s.message[:n&^(blockSize-1)+blockSize]) && !validUTF8(message)
+	return s.message
 }
 
-// nextStop returns the first stop at or after i, or else the message's length.
+// nextStop returns the first stop at or after i, or else the message's length, which i is not past.
 func (s *scanner) nextStop(i int) int {
 	for {
-		if w := binary.LittleEndian.Uint64(s.stops[i>>3:i>>3+8:i>>3+8]) >> (i & 7); w != 0 {
+		if w := unchecked.Load(s.stops, i>>3) >> (i & 7); w != 0 {
 			return i + bits.TrailingZeros64(w)
 		}
 		i += 56

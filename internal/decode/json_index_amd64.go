@@ -2,7 +2,15 @@
 
 package decode
 
-// markStops is markStopsPortable in SSE2, which every amd64 processor has.
-//
+import "golang.org/x/sys/cpu"
+
+// markStops is markStopsPortable, in AVX2 where the processor has that.
+func markStops(stops, b []byte) (wide bool) {
+	if cpu.X86.HasAVX2 {
+		return markStopsAVX2(stops, b)
+	}
+	return markStopsPortable(stops, b)
+}
+
 //go:noescape
-func markStops(stops, b []byte) (wide bool)
+func markStopsAVX2(stops, b []byte) (wide bool)

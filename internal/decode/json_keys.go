@@ -4,25 +4,52 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math/bits"
+
+	"ingestd/internal/base/unchecked"
 )
 
 // key is one spelling of a field's name as it stands in the JSON, quotes included.
 type key struct {
-	head, mask [2]uint64 // the first 16 bytes
-	next       *key      // the key that last followed this one
-	only       *target   // if storing the value there is all there is to do
-	spelling   string
-	hash       uint64
+	// The lead is all that last stood between this key's value and the next one's, such as `, "b": `.
+	lead, leadMask [maxLead / 8]uint64
+	leadLength     int     // 0 if it is not known
+	next           *key    // the key that last followed this one
+	only           *target // if storing the value there is all there is to do
+	shortCut       shortCut
 	match
+
+	head     [2]uint64 // the first 16 bytes
+	spelling string
+	hash     uint64
 }
 
-// at reports whether the key stands at b[i]. Near the end of b it may wrongly say no.
-func (k *key) at(b []byte, i int) bool {
-	if i+16 > len(b) {
-		return false
+const maxLead = 32
+
+// leadsOn reports whether the lead's first 16 bytes stand at b[i], which index has padded.
+func (k *key) leadsOn(b []byte, i int) bool {
+	return k.leadLength != 0 && (unchecked.Load(b, i)^k.lead[0])&k.leadMask[0]|(unchecked.Load(b, i+8)^k.lead[1])&k.leadMask[1] == 0
+}
+
+// longLeadsOn is the rest of leadsOn, for a lead of over 16 bytes.
+func (k *key) longLeadsOn(b []byte, i int) bool {
+	return (unchecked.Load(b, i+16)^k.lead[2])&k.leadMask[2]|(unchecked.Load(b, i+24)^k.lead[3])&k.leadMask[3] == 0
+}
+
+func (k *key) setLead(b []byte, from, to int) {
+	if n := to - from; n <= maxLead {
+		for i := range k.lead {
+			k.lead[i], k.leadMask[i] = unchecked.Load(b, from+8*i), masks[min(max(n-8*i, 0), 8)][0]
+		}
+		k.leadLength = n
 	}
-	w := b[i : i+16 : i+16]
-	return (binary.LittleEndian.Uint64(w)^k.head[0])&k.mask[0]|(binary.LittleEndian.Uint64(w[8:])^k.head[1])&k.mask[1] == 0
+}
+
+// at reports whether the key stands at b[i], which index has padded.
+func (k *key) at(b []byte, i int) bool {
+	n := len(k.spelling)
+	mask := &masks[min(n, 16)]
+	return unchecked.Load(b, i)&mask[0] == k.head[0] && unchecked.Load(b, i+8)&mask[1] == k.head[1] &&
+		(n <= 16 || len(b)-i > n && string(b[i:i+n]) == k.spelling)
 }
 
 // keyTable remembers the spellings that one object has shown, and their order, so that most keys
@@ -95,9 +122,9 @@ func (t *keyTable) find(spelling []byte, hash uint64) *key {
 }
 
 func (t *keyTable) add(spelling []byte, hash uint64, found match) *key {
-	k := &key{head: headOf(spelling), mask: masks[min(len(spelling), 16)], spelling: string(spelling), hash: hash, match: found}
-	if found.member != nil && !found.grows {
-		k.only = found.member.only
+	k := &key{head: headOf(spelling), spelling: string(spelling), hash: hash, match: found}
+	if found.member != nil && !found.grows && found.member.only != nil {
+		k.only, k.shortCut = found.member.only, found.member.only.shortCut
 	}
 	if t.count++; t.count*8 > len(t.slots) {
 		old := t.slots
@@ -122,9 +149,9 @@ func (t *keyTable) place(k *key) {
 
 // key reads the name at b[i], which did not follow previous the last time.
 func (r *jsonReader) key(o *object, previous *key, b []byte, i int) (*key, int) {
-	if length := r.nextStop(i+1) + 1 - i; length <= 16 && i+16 <= len(b) && len(o.keys.slots) > 0 {
+	if length := r.nextStop(i+1) + 1 - i; length <= 16 && len(o.keys.slots) > 0 {
 		if k := o.keys.findShort(b[i:i+16], length); k != nil {
-			previous.next = k
+			previous.next, previous.leadLength = k, 0
 			return k, i + length
 		}
 	}
@@ -149,6 +176,6 @@ func (r *jsonReader) key(o *object, previous *key, b []byte, i int) (*key, int) 
 		}
 		k = t.add(spelling, hash, found)
 	}
-	previous.next = k
+	previous.next, previous.leadLength = k, 0
 	return k, end
 }

@@ -8,13 +8,14 @@ import (
 	"ingestd/internal/base/value"
 )
 
-// scanner reads strict JSON (RFC 8259, in valid UTF-8). After index, its methods take a position
-// in the message and return the one after what they read, or failed, having set err.
+// scanner reads strict JSON (RFC 8259, in valid UTF-8). Its methods take the message that index
+// returned and a position in it, and return the one after what they read, or failed, having set err.
 type scanner struct {
 	err      error
 	maxDepth int
 	buf      []byte // the last text that had escapes
-	stops    []byte // a bit for each byte of the message; see index
+	message  []byte // see index
+	stops    []byte // a bit for each of its bytes
 	invalid  bool   // the message is not all UTF-8
 }
 

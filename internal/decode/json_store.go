@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 
+	"ingestd/internal/base/unchecked"
 	"ingestd/internal/base/value"
 	"ingestd/record"
 )
@@ -88,11 +89,11 @@ func (r *jsonReader) storeNested(t *target, b []byte, i, row, depth int) (end in
 	col := t.seek(row)
 	switch c, _ := token(b, i); {
 	case c == '{' && t.kind == record.Row:
-		end = r.object(t.fields, b, i, row, depth)
+		end = r.object(t.fields, i, row, depth)
 	case c == '{' && t.kind == record.Map:
 		end = r.entries(t, b, i, depth)
 	case c == '[' && t.kind == record.Array:
-		end = r.items(t.elem, b, i, int(col.Offsets[row]), depth)
+		end = r.items(t.elem, i, int(col.Offsets[row]), depth)
 	default:
 		if end = r.skip(b, i, depth); end == failed {
 			return failed
@@ -109,24 +110,44 @@ func (r *jsonReader) storeNested(t *target, b []byte, i, row, depth int) (end in
 	return end
 }
 
-// items reads the array at b[i] into t, from the given row on. It is eachItem, unrolled.
-func (r *jsonReader) items(t *target, b []byte, i, row, depth int) int {
+// quickArray is storeNested for an array.
+func (r *jsonReader) quickArray(t *target, i, row, depth int) int {
+	if *unchecked.At(r.message, i) != '[' {
+		return 0
+	}
+	col := t.seek(row)
+	i = r.items(t.elem, i, int(col.Offsets[row]), depth)
+	col.EndNested()
+	return i
+}
+
+// items reads the array at message[i] into t, from the given row on. It is eachItem, unrolled.
+func (r *jsonReader) items(t *target, i, row, depth int) int {
 	if depth >= r.maxDepth {
 		return r.tooDeep()
 	}
-	c, i := token(b, i+1)
+	c, i := token(r.message, i+1)
 	if c == ']' {
 		return i + 1
 	}
-	for ; ; i++ {
-		if i = r.store(t, b, i, row, depth+1); i == failed {
-			return failed
+	for {
+		end := 0
+		if t.shortCut == textCut {
+			end = r.quickText(t.col, i, row)
+		} else if t.shortCut == scalarCut {
+			end = r.quickScalar(t, i, row)
+		}
+		if end == 0 {
+			if end = r.store(t, r.message, i, row, depth+1); end == failed {
+				return failed
+			}
 		}
 		row++
-		if c, i = token(b, i); c != ',' {
+		if c, i = token(r.message, end); c != ',' {
 			t.seek(row)
-			return r.closing(b, i, c, ']')
+			return r.closing(r.message, i, c, ']')
 		}
+		_, i = token(r.message, i+1)
 	}
 }
 

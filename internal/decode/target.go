@@ -18,6 +18,7 @@ type target struct {
 	typ       *record.Type
 	kind      record.Kind
 	anyText   bool // it is a STRING, so valid text needs no conversion
+	shortCut  shortCut
 	conv      value.Converter
 	key, elem *target // a MAP has both, an ARRAY only elem
 	fields    *object // a ROW's; each member has one target
@@ -82,6 +83,7 @@ func (b *targetBuilder) build(typ *record.Type, path string, route []int) (t *ta
 		fallthrough
 	case record.Array:
 		t.elem, err = b.build(typ.Elem, path+"[]", append(route, elemStep))
+		t.shortCut = shortCutOf(t)
 		return t, err
 	default:
 		opts := value.Options{Zone: b.opts.Zone}
@@ -90,6 +92,7 @@ func (b *targetBuilder) build(typ *record.Type, path string, route []int) (t *ta
 		}
 		wide := widest(*typ)
 		t.anyText, t.widens = value.IsText(typ) && typ.Length == record.MaxLength, b.evolve && !wide.Equal(typ)
+		t.shortCut = shortCutOf(t)
 		t.conv, err = value.New(typ, opts)
 		return t, err
 	}

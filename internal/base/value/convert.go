@@ -51,6 +51,9 @@ type Converter struct {
 	pattern *Pattern
 	zone    Zone
 	day     dayCache
+
+	quick      quickRules
+	timeEnding uint16
 }
 
 // New returns a Converter into t, which is not nested.
@@ -72,6 +75,7 @@ func New(t *record.Type, opts Options) (Converter, error) {
 	if err := c.setFormat(opts.Format); err != nil {
 		return Converter{}, &OptionError{"format", err}
 	}
+	c.quick, c.timeEnding = c.quickRules(), c.quickEnding()
 	return c, nil
 }
 

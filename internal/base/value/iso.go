@@ -19,6 +19,22 @@ type dayCache struct {
 	seconds int64
 }
 
+// load reads the ten bytes of yyyy-mm-dd, and keeps the date if it exists.
+func (d *dayCache) load(head uint64, tail uint16) outcome {
+	const dashes = '-'<<32 | '-'<<56
+	digits := (head&0xFFFFFFFF | head>>8&0xFFFF00000000 | uint64(tail)<<48) ^ zeros
+	if notDigits(digits) != 0 || head&0xFF0000FF00000000 != dashes {
+		return misspelt
+	}
+	pairs := digits*10 + digits>>8
+	days, ok := civilDays(int(pairs&0xFF*100+pairs>>16&0xFF), int(pairs>>32&0xFF), int(pairs>>48&0xFF))
+	if !ok {
+		return impossible
+	}
+	*d = dayCache{head, tail, true, days * daySeconds}
+	return parsed
+}
+
 // ParseISO reads an ISO 8601 date, time of day, or both.
 func ParseISO(text []byte) (m Moment, ok bool) {
 	ok = parseISO(text, &m, &dayCache{}) == parsed
@@ -33,15 +49,9 @@ func parseISO(b []byte, m *Moment, day *dayCache) outcome {
 	}
 	head, tail := binary.LittleEndian.Uint64(b), binary.LittleEndian.Uint16(b[8:])
 	if !day.valid || head != day.head || tail != day.tail {
-		century, year, month, date := pair(b[0], b[1]), pair(b[2], b[3]), pair(b[5], b[6]), pair(b[8], b[9])
-		if century|year|month|date < 0 || b[7] != '-' {
-			return misspelt
+		if outcome := day.load(head, tail); outcome != parsed {
+			return outcome
 		}
-		days, ok := civilDays(century*100+year, month, date)
-		if !ok {
-			return impossible
-		}
-		*day = dayCache{head, tail, true, days * daySeconds}
 	}
 	m.Seconds = day.seconds
 	switch {
@@ -145,6 +155,6 @@ func civilDays(year, month, day int) (int64, bool) {
 	if year += 400; month < 3 {
 		year, month = year-1, month+12
 	}
-	days := year*365 + year/4 - year/100 + year/400 + (153*(month-3)+2)/5 + day - 1
-	return int64(days) - 719468 - 146097, day <= length
+	y, m := uint64(year), uint64(month)
+	return int64(y*365+y/4-y/100+y/400+(153*(m-3)+2)/5) + int64(day) - 1 - 719468 - 146097, day <= length
 }

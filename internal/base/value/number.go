@@ -80,15 +80,12 @@ func (n *Number) Parse(text []byte) bool {
 // scanDigits adds the digits at b[i] to m, up to eight at a time, and lets it wrap.
 func scanDigits(b []byte, i int, m uint64) (uint64, int) {
 	for ; i+8 <= len(b); i += 8 {
-		w := binary.LittleEndian.Uint64(b[i:i+8:i+8]) ^ 0x3030303030303030
-		count := bits.TrailingZeros64((w|(w+0x7676767676767676))&0x8080808080808080) >> 3
+		w := binary.LittleEndian.Uint64(b[i:i+8:i+8]) ^ zeros
+		count := bits.TrailingZeros64(notDigits(w)) >> 3
 		if count == 0 {
 			return m, i
 		}
-		w <<= uint(64-8*count) & 63
-		w = (w * (10<<8 + 1) >> 8) & 0x00FF00FF00FF00FF
-		w = (w * (100<<16 + 1) >> 16) & 0x0000FFFF0000FFFF
-		m = m*pow10[count] + w*(10000<<32+1)>>32
+		m = m*pow10[count] + eightDigits(w<<(uint(64-8*count)&63))
 		if count < 8 {
 			return m, i + count
 		}
@@ -194,8 +191,8 @@ func (n *Number) float(text []byte, size int) float64 {
 		f, _ = strconv.ParseFloat(unsafe.String(unsafe.SliceData(text), len(text)), size)
 		return f
 	case n.mantissa == 0:
-	case size == 64 && n.mantissa <= 1<<53:
-		f = float64(int64(n.mantissa)) / float64(pow10[k]) // both are exact
+	case size == 64:
+		f = double(n.mantissa, k)
 	default:
 		f = quotient(n.mantissa, pow10[k], size)
 	}
@@ -203,6 +200,14 @@ func (n *Number) float(text []byte, size int) float64 {
 		return -f
 	}
 	return f
+}
+
+// double returns the nearest double to m/10^k.
+func double(m uint64, k int) float64 {
+	if m <= 1<<53 {
+		return float64(int64(m)) / float64(pow10[k]) // both are exact
+	}
+	return quotient(m, pow10[k], 64)
 }
 
 // quotient rounds m/d correctly. It divides to at least 62 bits and folds the remainder into the

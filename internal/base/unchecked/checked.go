@@ -1,0 +1,20 @@
+//go:build !(amd64 || arm64) || race || bounds || purego
+
+package unchecked
+
+import "encoding/binary"
+
+// At returns the address of s[i].
+func At[T any](s []T, i int) *T { return &s[:cap(s)][i] }
+
+// Load returns the eight bytes at b[i], the first of them lowest.
+func Load(b []byte, i int) uint64 { return binary.LittleEndian.Uint64(b[i : i+8]) }
+
+// Store sets the eight bytes at b[i], the first of them lowest.
+func Store(b []byte, i int, v uint64) { binary.LittleEndian.PutUint64(b[i:i+8], v) }
+
+// Block returns the 16 bytes at b[i].
+func Block(b []byte, i int) *[16]byte { return (*[16]byte)(b[i : i+16]) }
+
+// SetLen sets the length of *s.
+func SetLen[T any](s *[]T, n int) { *s = (*s)[:n] }
