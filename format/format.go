@@ -17,6 +17,8 @@ type WriterOptions struct {
 	Compression  string            // in lower case, as file.compression names it
 	TablePath    string            // the table's root
 	TableOptions map[string]string // read only; runtime options included
+	// ExpectedRows, unless 0, is about how many rows the file will have. It only guides encodings.
+	ExpectedRows int64
 }
 
 // Writer encodes one file. One goroutine at a time uses it. After an error the file is unusable.

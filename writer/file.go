@@ -70,7 +70,7 @@ func (s *stream) close() error {
 	return s.explain(nil)
 }
 
-func (t *Target) newFile(ctx context.Context, partition []byte, bucket int) (*file, error) {
+func (t *Target) newFile(ctx context.Context, partition []byte, bucket int, expectedRows int64) (*file, error) {
 	dir, err := t.table.NewDataDir(partition, bucket)
 	if err != nil {
 		return nil, err
@@ -86,11 +86,13 @@ func (t *Target) newFile(ctx context.Context, partition []byte, bucket int) (*fi
 	if t.sidecars {
 		f.about.Extra = []string{sidecar.Name(name, len(t.options.Fields), false)}
 	}
+	options := t.options
+	options.ExpectedRows = expectedRows
 	factories := []format.WriterFactory{t.newWriter, sidecar.NewWriter}
 	for i, stored := range f.about.Stored() {
 		s := &stream{ctx: ctx, store: t.table.Store(), path: fileio.Join(t.table.Location(), stored)}
 		f.streams = append(f.streams, s)
-		if s.encoder, err = factories[i](s, t.options); err != nil {
+		if s.encoder, err = factories[i](s, options); err != nil {
 			f.abort()
 			return nil, s.explain(err)
 		}

@@ -24,7 +24,7 @@ func (t *Target) Merge(ctx context.Context, budget *Budget, partition []byte, bu
 		budget.used.Add(-charged)
 		<-budget.merging
 	}()
-	f, err := t.newFile(ctx, partition, bucket)
+	f, err := t.newFile(ctx, partition, bucket, 0)
 	if err != nil {
 		return checkpoint.File{}, err
 	}

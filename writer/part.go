@@ -11,6 +11,8 @@ type part struct {
 	spilled []extent
 	rows    rowBuffer
 	held    int64 // as last accounted
+	waiting int64 // the rows that are spilled or in memory
+	last    int64 // how many rows end the file, once that is known
 	index   int32 // in router.parts
 
 	// The current batch's rows of this part are router.rows[first:first+count].
@@ -45,7 +47,7 @@ func (w *Writer) buffer(batch *record.Batch) (grown int64) {
 		for i, p := range owners[from:to] {
 			if !p.direct {
 				more := p.rows.add(packer.Row(i))
-				p.held, grown = p.held+more, grown+more
+				p.waiting, p.held, grown = p.waiting+1, p.held+more, grown+more
 			}
 		}
 		from = to
@@ -80,7 +82,7 @@ func (w *Writer) drain(p *part) error {
 			return err
 		}
 	}
-	p.spilled = nil
+	p.spilled, p.waiting = nil, 0
 	p.rows.free()
 	return encode()
 }
@@ -102,7 +104,7 @@ func (w *Writer) encode(p *part, batch *record.Batch) error {
 	for from := 0; from < batch.Len(); {
 		if p.file == nil {
 			var err error
-			if p.file, err = target.newFile(w.ctx, []byte(p.key), p.bucket); err != nil {
+			if p.file, err = target.newFile(w.ctx, []byte(p.key), p.bucket, p.last); err != nil {
 				return err
 			}
 			w.open.Add(1)
@@ -136,7 +138,9 @@ func (w *Writer) roll(p *part) error {
 
 // finish puts all of the part's rows in finished files.
 func (w *Writer) finish(p *part) error {
-	if err := w.drain(p); err != nil || p.file == nil {
+	p.last = p.waiting
+	err := w.drain(p)
+	if p.last = 0; err != nil || p.file == nil {
 		return err
 	}
 	return w.roll(p)

@@ -1,7 +1,6 @@
 package orc
 
 import (
-	"bytes"
 	"math"
 	"math/bits"
 	"slices"
@@ -65,12 +64,6 @@ func (s *stats) addFloats(t *record.Type, words []int64) {
 	least, most := math.Float64frombits(uint64(rank(low))), math.Float64frombits(uint64(rank(high)))
 	s.floatSum, s.HasNaN = sum, s.HasNaN || math.IsNaN(least) || math.IsNaN(most)
 	s.Widen(t, record.Value{Valid: true, Float: least}, record.Value{Valid: true, Float: most})
-}
-
-func (s *stats) addBytes(v []byte) {
-	if !s.Min.Valid || bytes.Compare(v, s.Min.Bytes) < 0 || bytes.Compare(v, s.Max.Bytes) > 0 {
-		s.WidenBytes(v)
-	}
 }
 
 func (s *stats) merge(t *record.Type, other *stats) {

@@ -77,9 +77,7 @@ func (c *column) writeStrings(e *encoder, src *record.Column, from, to int) {
 	c.group.sum.add(int64(len(data)))
 	d := c.words
 	if !d.inUse() {
-		for _, row := range rows {
-			c.group.addBytes(src.Bytes(int(row)))
-		}
+		c.group.WidenRows(src.Data, src.Offsets, rows)
 		c.writeLengths(e, src.Offsets[from:to+1], src.Nulls[from:to])
 		c.streams[dataStream].addBytes(e, data)
 		return
@@ -92,7 +90,7 @@ func (c *column) writeStrings(e *encoder, src *record.Column, from, to int) {
 	for _, id := range e.ids {
 		if d.lastGroup[id] != group {
 			d.lastGroup[id] = group
-			c.group.addBytes(d.value(id))
+			c.group.WidenBytes(d.value(id))
 		}
 	}
 	if d.decided {

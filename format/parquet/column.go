@@ -9,6 +9,8 @@ import (
 	"ingestd/format/internal/bound"
 	"ingestd/format/internal/dict"
 	"ingestd/format/internal/pool"
+	"ingestd/internal/base/unchecked"
+	"ingestd/internal/base/value"
 	"ingestd/record"
 )
 
@@ -59,6 +61,9 @@ func (c *column) init(leaf *node, s *settings, leaves int) {
 	c.dictionary.Limit = min(max(32<<20/leaves, 16<<10), maxDictionaryBytes)
 	if c.kind != meta.ByteArray {
 		c.dictionary.Limit /= 8 // numbers have other compact encodings, so only a small dictionary pays
+	}
+	if leaf.rep == 0 {
+		c.dictionary.Expected = s.expectedRows
 	}
 	c.reset()
 }
@@ -131,14 +136,12 @@ func (c *column) addInts(src *record.Column, rows []int32) {
 	}
 	if inMillis(c.typ) {
 		for i, v := range words {
-			words[i] = floorDiv(v, 1000)
+			words[i] = value.FloorDiv(v, 1000)
 		}
-		low, high = floorDiv(low, 1000)*1000, floorDiv(high, 1000)*1000
+		low, high = value.FloorDiv(low, 1000)*1000, value.FloorDiv(high, 1000)*1000
 	}
 	c.group.Widen(c.typ, record.Value{Valid: true, Int: low}, record.Value{Valid: true, Int: high})
 }
-
-func floorDiv(a, b int64) int64 { return a/b + (a%b)>>63 }
 
 // floatOrder maps a float's bits to an integer in the same order, and back. NaNs fall outside the infinities.
 func floatOrder(bits int64) int64 { return bits ^ (bits >> 63 & math.MaxInt64) }
@@ -171,7 +174,7 @@ func (c *column) addWide(src *record.Column, rows []int32) {
 
 func appendWide(dst []byte, kind meta.Type, size int, v record.Value) []byte {
 	if kind == meta.Int96 {
-		day := floorDiv(v.Int, microsPerDay)
+		day := value.FloorDiv(v.Int, microsPerDay)
 		dst = binary.LittleEndian.AppendUint64(dst, uint64((v.Int-day*microsPerDay)*1000+v.Aux))
 		return binary.LittleEndian.AppendUint32(dst, uint32(day+julianEpoch))
 	}
@@ -182,11 +185,10 @@ func appendWide(dst []byte, kind meta.Type, size int, v record.Value) []byte {
 }
 
 func (c *column) addBytes(src *record.Column, rows []int32) {
-	data, offsets := src.Data, src.Offsets
-	if d := &c.dictionary; d.Open {
-		c.ids = pool.Extend(c.ids, len(rows))
-		ids, known := c.ids[len(c.ids)-len(rows):], d.Len()
-		d.AddBytes(ids, data, offsets, rows)
+	for d := &c.dictionary; d.Open && len(rows) > 0; {
+		step, known := rows[:d.Step(len(rows))], d.Len()
+		c.ids, rows = pool.Extend(c.ids, len(step)), rows[len(step):]
+		d.AddBytes(c.ids[len(c.ids)-len(step):], src.Data, src.Offsets, step)
 		for id := known; id < d.Len(); id++ {
 			c.group.WidenBytes(d.Entry(int32(id))[4:])
 		}
@@ -194,15 +196,11 @@ func (c *column) addBytes(src *record.Column, rows []int32) {
 		if c.totalLevels == 0 && d.Exhausted() && d.SeenBytes < 2*len(d.Page) {
 			c.dropDictionary()
 		}
-		return
 	}
-	plain := pool.Reserve(c.plain, 4*len(rows)+int(offsets[rows[len(rows)-1]+1]-offsets[rows[0]]))
-	for _, row := range rows {
-		v := data[offsets[row]:offsets[row+1]]
-		plain = append(binary.LittleEndian.AppendUint32(plain, uint32(len(v))), v...)
-		c.group.WidenBytes(v)
+	if len(rows) > 0 {
+		c.plain = appendPlain(c.plain, src.Data, src.Offsets, rows)
+		c.group.WidenRows(src.Data, src.Offsets, rows)
 	}
-	c.plain = plain
 }
 
 // dropDictionary gives up a dictionary that no finished page uses.
@@ -210,7 +208,7 @@ func (c *column) dropDictionary() {
 	if c.kind == meta.ByteArray {
 		for _, id := range c.ids {
 			entry := c.dictionary.Entry(id)
-			c.plain = append(pool.Reserve(c.plain, len(entry)), entry...)
+			c.plain = append(pool.Reserve(c.plain, len(entry)+unchecked.Slack), entry...)
 		}
 	}
 	pool.Release(&c.ids)

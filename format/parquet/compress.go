@@ -3,6 +3,7 @@ package parquet
 import (
 	"bytes"
 	"encoding/binary"
+	"math"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/s2"
@@ -60,6 +61,37 @@ func (c *compressor) compressZstd(dst, src []byte, level zstd.EncoderLevel) ([]b
 		c.zstd[level] = encoder
 	}
 	return c.zstd[level].EncodeAll(src, dst), nil
+}
+
+// sampleBytes of a page, in four strips, are what looksRandom counts.
+const sampleBytes = 1024
+
+// surprise holds n·log2(n) for each count of a byte in a sample.
+var surprise = func() (table [sampleBytes + 1]float32) {
+	for n := 2; n <= sampleBytes; n++ {
+		table[n] = float32(float64(n) * math.Log2(float64(n)))
+	}
+	return table
+}()
+
+// looksRandom reports whether a small page's bytes are so even that a code for them would save under
+// a tenth. Finding that out by building the code costs more than the rest of such a page does.
+func looksRandom(page []byte) bool {
+	const small, strip, codeBytes = 32 << 10, sampleBytes / 4, 64
+	if len(page) < sampleBytes || len(page) > small {
+		return false
+	}
+	var counts [256]uint16
+	for k := range 4 {
+		for _, b := range (*[strip]byte)(page[(len(page)-strip)*k/3:]) {
+			counts[b]++
+		}
+	}
+	sampleBits := surprise[sampleBytes] + 184 // that is what a sample falls short by, on average
+	for _, n := range counts {
+		sampleBits -= surprise[n]
+	}
+	return int(sampleBits)*len(page)/(8*sampleBytes)+codeBytes > len(page)*9/10
 }
 
 // appendStoredZstd adds a zstd frame whose blocks are not compressed.

@@ -6,6 +6,7 @@ import (
 
 	meta "github.com/parquet-go/parquet-go/format"
 
+	"ingestd/internal/base/value"
 	"ingestd/record"
 )
 
@@ -135,7 +136,7 @@ func convertInt96(c *record.Column, v *values) bool {
 	for i := range len(v.ends) - 1 {
 		// Before 1970, Java writes negative nanoseconds.
 		nanos := int64(binary.LittleEndian.Uint64(v.bytes(i)))
-		day, micros := int64(int32(binary.LittleEndian.Uint32(v.bytes(i)[8:])))-julianEpoch, floorDiv(nanos, 1000)
+		day, micros := int64(int32(binary.LittleEndian.Uint32(v.bytes(i)[8:])))-julianEpoch, value.FloorDiv(nanos, 1000)
 		if max(day, -day) > 100_000_000 {
 			return false
 		}
@@ -156,7 +157,7 @@ func timestamps(unit int) converter {
 			case unitMicros:
 				addPair(c, n, 0)
 			default:
-				addPair(c, floorDiv(n, 1000), n-floorDiv(n, 1000)*1000)
+				addPair(c, value.FloorDiv(n, 1000), n-value.FloorDiv(n, 1000)*1000)
 			}
 		}
 		return true

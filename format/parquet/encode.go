@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"ingestd/format/internal/pool"
+	"ingestd/internal/base/unchecked"
 )
 
 // appendWords adds values in the PLAIN encoding, of 4 or 8 bytes each.
@@ -22,22 +23,51 @@ func appendWords(dst []byte, words []int64, size int) []byte {
 
 // appendPacked adds values of width bits each, lowest bit first, and zeros up to a multiple of 8 values.
 func appendPacked[T pool.Word](dst []byte, values []T, width int) []byte {
-	start, size := len(dst), (len(values)+7)/8*width
-	dst = slices.Grow(dst, size+8)
-	room := dst[start : start+size+8]
-	var held uint64
-	at, used, step := 0, uint(0), uint(width)
-	for _, v := range values {
-		held |= uint64(v) << (used & 63)
-		if used += step; used >= 64 {
-			binary.LittleEndian.PutUint64(room[at:], held)
-			at, used = at+8, used-64
-			held = uint64(v) >> 1 >> ((step - used - 1) & 63)
-		}
+	start, whole := len(dst), len(values)&^7
+	end := start + (len(values)+7)/8*width
+	dst = slices.Grow(dst, end-start+16)
+	packEights(dst[start:], values[:whole], uint(width))
+	if whole < len(values) {
+		var last [8]T
+		copy(last[:], values[whole:])
+		packEights(dst[end-width:end], last[:], uint(width))
 	}
-	binary.LittleEndian.PutUint64(room[at:], held)
-	clear(room[at+8:])
-	return dst[:start+size]
+	return dst[:end]
+}
+
+// packEights fills out's capacity with each eight values in width bytes, and may write 16 more.
+func packEights[T pool.Word](out []byte, values []T, width uint) {
+	_ = out[:len(values)/8*int(width)+16]
+	// A product shifts by the width with fewer instructions than a shift does.
+	up, at := uint64(1)<<(width&63), 0
+	switch {
+	case width <= 8:
+		for ; len(values) >= 8; values, at = values[8:], at+int(width) {
+			unchecked.Store(out, at, joinFour(values[:4], up)+joinFour(values[4:8], up)<<(4*width&63))
+		}
+	case width <= 16:
+		for ; len(values) >= 8; values, at = values[8:], at+int(width) {
+			high, low := bits.Mul64(joinFour(values[4:8], up), 1<<((4*width-32)&63))
+			unchecked.Store(out, at, joinFour(values[:4], up)|low<<32)
+			unchecked.Store(out, at+8, low>>32|high<<32)
+		}
+	default:
+		var held uint64
+		used := uint(0)
+		for _, v := range values {
+			over, shifted := bits.Mul64(uint64(v), 1<<(used&63))
+			held |= shifted
+			unchecked.Store(out, at, held)
+			if used += width; used >= 64 {
+				held, at, used = over, at+8, used-64
+			}
+		}
+		unchecked.Store(out, at, held)
+	}
+}
+
+func joinFour[T pool.Word](v []T, up uint64) uint64 {
+	return ((uint64(v[3])*up+uint64(v[2]))*up+uint64(v[1]))*up + uint64(v[0])
 }
 
 func appendRun(dst []byte, value uint32, n, width int) []byte {
@@ -80,14 +110,10 @@ func appendDeltas(dst []byte, words []int64, size int) []byte {
 	const block, parts, part = 128, 4, 32
 	dst = binary.AppendUvarint(append(binary.AppendUvarint(dst, block), parts), uint64(len(words)))
 	dst = binary.AppendVarint(dst, words[0])
-	wrap := uint(64-8*size) & 63 // differences overflow as the stored type does
 	var deltas [block]int64
-	for previous, rest := words[0], words[1:]; len(rest) > 0; {
-		n, least := min(block, len(rest)), int64(math.MaxInt64)
-		for i, v := range rest[:n] {
-			delta := (v - previous) << wrap >> wrap
-			deltas[i&(block-1)], least, previous = delta, min(least, delta), v
-		}
+	for ; len(words) > 1; words = words[min(block, len(words)-1):] {
+		n := min(block, len(words)-1)
+		least := subtract(deltas[:n], words, size)
 		for i := n; i < block; i++ {
 			deltas[i] = least
 		}
@@ -95,73 +121,31 @@ func appendDeltas(dst []byte, words []int64, size int) []byte {
 		widths := len(dst) - parts
 		for k := 0; k*part < n; k++ {
 			values, union := (*[part]int64)(deltas[k*part:]), int64(0)
-			for i := range values {
-				values[i] -= least
-				union |= values[i]
+			for i := 0; i < part; i += 4 {
+				a, b, c, d := values[i]-least, values[i+1]-least, values[i+2]-least, values[i+3]-least
+				values[i], values[i+1], values[i+2], values[i+3], union = a, b, c, d, union|a|b|c|d
 			}
 			width := bits.Len64(uint64(union))
 			dst[widths+k] = byte(width)
 			dst = appendPacked(dst, values[:], width)
 		}
-		rest = rest[n:]
 	}
 	return dst
 }
 
-// commonPrefix returns how many bytes two strings start with alike.
-func commonPrefix(a, b []byte) int {
-	n, i := min(len(a), len(b)), 0
-	for ; i < n && i+8 <= min(cap(a), cap(b)); i += 8 {
-		if differing := binary.LittleEndian.Uint64(a[i:i+8]) ^ binary.LittleEndian.Uint64(b[i:i+8]); differing != 0 {
-			return min(n, i+bits.TrailingZeros64(differing)/8)
+// subtract sets each delta to the step from its word to the next, and returns the least. They
+// overflow as numbers of size bytes do.
+func subtract(deltas, words []int64, size int) (least int64) {
+	previous, least := words[0], int64(math.MaxInt64)
+	if words = words[1:][:len(deltas)]; size == 4 {
+		for i, v := range words {
+			delta := int64(int32(v - previous))
+			deltas[i], least, previous = delta, min(least, delta), v
 		}
+		return least
 	}
-	for i < n && a[i] == b[i] {
-		i++
+	for i, v := range words {
+		deltas[i], least, previous = v-previous, min(least, v-previous), v
 	}
-	return min(n, i)
-}
-
-// cutString takes the first of some plainly encoded strings.
-func cutString(plain []byte) (first, rest []byte) {
-	end := 4 + int(binary.LittleEndian.Uint32(plain))
-	return plain[4:end], plain[end:]
-}
-
-// sharesPrefixes reports whether a third of the bytes of the first few plainly encoded strings
-// repeat the string before, as those of URLs, paths and generated ids do.
-func sharesPrefixes(plain []byte) bool {
-	const sample = 32
-	var previous, v []byte
-	shared, total := 0, 0
-	for range sample {
-		if len(plain) == 0 {
-			return false
-		}
-		v, plain = cutString(plain)
-		shared, total, previous = shared+commonPrefix(previous, v), total+len(v), v
-	}
-	return 3*shared > total
-}
-
-// appendSuffixes adds plainly encoded strings to s.page in the DELTA_BYTE_ARRAY encoding.
-func appendSuffixes(s *scratch, plain []byte) {
-	prefixes, lengths, suffixes := s.prefixes[:0], s.lengths[:0], pool.Resize(s.suffixes, len(plain)+16)
-	var previous, v []byte
-	at := 0
-	for len(plain) > 0 {
-		v, plain = cutString(plain)
-		shared := commonPrefix(previous, v)
-		suffix := v[shared:]
-		if len(suffix) <= 16 && cap(suffix) >= 16 { // a fixed size takes no branch on the length
-			*(*[16]byte)(suffixes[at:]) = [16]byte(suffix[:16])
-		} else {
-			copy(suffixes[at:], suffix)
-		}
-		prefixes, lengths = append(prefixes, int64(shared)), append(lengths, int64(len(suffix)))
-		at, previous = at+len(suffix), v
-	}
-	s.page = appendDeltas(appendDeltas(s.page, prefixes, 4), lengths, 4)
-	s.page = append(s.page, suffixes[:at]...)
-	s.prefixes, s.lengths, s.suffixes = prefixes, lengths, suffixes
+	return least
 }

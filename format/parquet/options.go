@@ -3,6 +3,7 @@ package parquet
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,6 +24,8 @@ type settings struct {
 	groupBytes int64
 	dictionary bool
 	deltas     bool
+
+	expectedRows int
 }
 
 // Validate says why these fields and options cannot be written as Parquet, or returns nil.
@@ -37,10 +40,11 @@ func Validate(opts format.WriterOptions) error {
 func parseSettings(opts format.WriterOptions) (settings, error) {
 	table := opts.TableOptions
 	s := settings{
-		zstdLevel:  1,
-		groupBytes: defaultGroupBytes,
-		dictionary: !strings.EqualFold(table["parquet.enable.dictionary"], "false"),
-		deltas:     !slices.Contains([]string{"v1", "PARQUET_1_0"}, table["parquet.writer.version"]),
+		zstdLevel:    1,
+		groupBytes:   defaultGroupBytes,
+		expectedRows: int(min(opts.ExpectedRows, math.MaxInt32)),
+		dictionary:   !strings.EqualFold(table["parquet.enable.dictionary"], "false"),
+		deltas:       !slices.Contains([]string{"v1", "PARQUET_1_0"}, table["parquet.writer.version"]),
 	}
 	switch name := strings.ToLower(cmp.Or(table["parquet.compression"], opts.Compression)); name {
 	case "zstd", "":

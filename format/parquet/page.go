@@ -108,7 +108,7 @@ func (c *column) encodeIDs(s *scratch) meta.Encoding {
 func (c *column) encodeDirectly(s *scratch) meta.Encoding {
 	switch {
 	case c.kind == meta.ByteArray && !c.noDelta && sharesPrefixes(c.plain):
-		appendSuffixes(s, c.plain)
+		appendSuffixes(s, c.plain, c.levels)
 		return meta.DeltaByteArray
 	case len(c.words) == 0:
 		s.page = append(s.page, c.plain...)
@@ -161,15 +161,15 @@ func (c *column) seal(s *scratch, body []byte, kind meta.PageType, count int, en
 }
 
 // compress sets s.compressed. With zstd, it stores the page as it is when trying is unlikely to pay:
-// if the page is tiny, or for a while after one like it would not shrink.
+// if the page is tiny, or small and like noise, or for a while after one like it would not shrink.
 func (c *column) compress(s *scratch, body []byte, kind meta.PageType, encoding meta.Encoding) (err error) {
 	const retryEvery = 8
 	least := 256
-	if c.kind != meta.ByteArray || encoding == meta.RLEDictionary { // numbers and packed bits seldom shrink much
+	if c.packed(encoding) {
 		least = 1024
 	}
 	hopeless := kind == meta.DataPage && c.storeFor > 0 && encoding == c.storedEncoding && len(body) <= c.storedSize*5/4
-	if c.settings.codec == meta.Zstd && (len(body) < least || hopeless) {
+	if c.settings.codec == meta.Zstd && (len(body) < least || hopeless || c.packed(encoding) && looksRandom(body)) {
 		s.compressed, c.storeFor = appendStoredZstd(s.compressed[:0], body), c.storeFor-1
 		return nil
 	}
@@ -178,6 +178,11 @@ func (c *column) compress(s *scratch, body []byte, kind meta.PageType, encoding 
 		c.storeFor, c.storedEncoding, c.storedSize = retryEvery-1, encoding, len(body)
 	}
 	return err
+}
+
+// packed reports whether a page holds numbers or packed bits, which seldom shrink much.
+func (c *column) packed(encoding meta.Encoding) bool {
+	return c.kind != meta.ByteArray || encoding == meta.RLEDictionary
 }
 
 func (c *column) hasDictionary() bool { return c.pageCounts[meta.RLEDictionary] > 0 }

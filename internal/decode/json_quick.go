@@ -36,7 +36,7 @@ func shortCutOf(t *target) shortCut {
 func (r *jsonReader) quickText(col *record.Column, i, row int) int {
 	const nullWord, longest = 'n' | 'u'<<8 | 'l'<<16 | 'l'<<24, 256
 	b, data := r.message, col.Data
-	if row != len(col.Nulls) || row >= cap(col.Nulls) || len(col.Offsets) == cap(col.Offsets) || len(data)+longest+32 > cap(data) {
+	if row != len(col.Nulls) || row >= cap(col.Nulls) || len(col.Offsets) == cap(col.Offsets) || len(data)+longest+unchecked.Slack > cap(data) {
 		return 0
 	}
 	at, null := len(data), false
@@ -46,13 +46,7 @@ func (r *jsonReader) quickText(col *record.Column, i, row int) int {
 		if *unchecked.At(b, end) != '"' || end-i > longest || r.invalid {
 			return 0
 		}
-		for {
-			*unchecked.Block(data, at) = *unchecked.Block(b, i)
-			*unchecked.Block(data, at+16) = *unchecked.Block(b, i+16)
-			if i, at = i+32, at+32; i >= end {
-				break
-			}
-		}
+		unchecked.Copy(data, at, b, i, end-i)
 		i, at = end+1, at+end-i
 		unchecked.SetLen(&col.Data, at)
 	} else if first == nullWord {

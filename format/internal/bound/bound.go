@@ -32,15 +32,16 @@ func (b *Bounds) Widen(t *record.Type, low, high record.Value) {
 	}
 }
 
-// WidenBytes makes the bounds enclose v, which it does not keep.
-func (b *Bounds) WidenBytes(v []byte) {
+// WidenBytes makes the bounds enclose v, which it does not keep, and reports whether they moved.
+func (b *Bounds) WidenBytes(v []byte) (moved bool) {
 	v = v[:min(len(v), statsBytes+1)]
 	if !b.Min.Valid || bytes.Compare(v, b.Min.Bytes) < 0 {
-		b.Min.Valid, b.Min.Bytes = true, append(b.Min.Bytes[:0], v...)
+		b.Min.Valid, b.Min.Bytes, moved = true, append(b.Min.Bytes[:0], v...), true
 	}
 	if !b.Max.Valid || bytes.Compare(v, b.Max.Bytes) > 0 {
-		b.Max.Valid, b.Max.Bytes = true, append(b.Max.Bytes[:0], v...)
+		b.Max.Valid, b.Max.Bytes, moved = true, append(b.Max.Bytes[:0], v...), true
 	}
+	return moved
 }
 
 // Merge adds the values of other, whose Bytes it keeps.

@@ -7,11 +7,13 @@ import (
 	"math/bits"
 
 	"ingestd/format/internal/pool"
+	"ingestd/internal/base/unchecked"
 )
 
 const (
 	// sampleEntries is how many distinct values it takes to judge whether a dictionary can hold them all.
 	sampleEntries = 512
+	sampleStep    = 128
 	golden        = 0x9E3779B97F4A7C15
 	mixer         = 0xD6E8FEB86659FD93
 	longKey       = 1<<64 - 1
@@ -26,6 +28,8 @@ var hashSeed = maphash.MakeSeed()
 type Dictionary struct {
 	Open  bool // whether new values go through it
 	Limit int  // on the size of Page
+	// Expected, unless 0, is about how many values will come. With few, a smaller sample will do.
+	Expected int
 
 	Page  []byte   // the values, plainly encoded
 	ends  []int32  // where each string ends in Page, after a first 0
@@ -67,10 +71,22 @@ func (d *Dictionary) Free() {
 // from N repeats about n²/2N on the way, so a few hundred values give away a column of unique ones.
 func (d *Dictionary) Exhausted() bool {
 	n := d.Len()
-	if len(d.Page) >= d.Limit {
+	switch twiceRepeats := 2 * (d.seen - n + 1); {
+	case len(d.Page) >= d.Limit:
 		return true
+	case d.Expected > 0 && n >= sampleStep && n*n/twiceRepeats >= d.Expected:
+		return true
+	default:
+		return n >= sampleEntries && n*len(d.Page)/twiceRepeats >= d.Limit
 	}
-	return n >= sampleEntries && n*len(d.Page)/(2*(d.seen-n+1)) >= d.Limit
+}
+
+// Step returns how many of the next n values to add before asking whether it is Exhausted.
+func (d *Dictionary) Step(n int) int {
+	if d.seen < sampleEntries {
+		return min(n, sampleStep)
+	}
+	return n
 }
 
 // makeRoom keeps the table at most a quarter full, so that a look-up seldom takes a second probe.
@@ -142,35 +158,61 @@ func (d *Dictionary) AddBytes(ids []int32, data []byte, offsets []uint32, rows [
 	if d.makeRoom(); len(d.ends) == 0 {
 		d.ends = append(pool.Reserve(d.ends, 1), 0)
 	}
-	var padded [16]byte
-	for i, row := range rows {
-		start, end := int(offsets[row]), int(offsets[row+1])
-		low, high := uint64(0), uint64(longKey)
-		if n := end - start; uint(n) <= maxShortKey {
-			bytes := &padded
-			if start+16 <= len(data) {
-				bytes = (*[16]byte)(data[start:])
-			} else {
-				copy(padded[:], data[start:end])
-			}
-			low = binary.LittleEndian.Uint64(bytes[:]) & shortMasks[n][0]
-			high = binary.LittleEndian.Uint64(bytes[8:])&shortMasks[n][1] | uint64(n)<<56
-		} else {
-			low = maphash.Bytes(hashSeed, data[start:end])
+	for i := 0; i < len(rows); i++ {
+		v := data[offsets[rows[i]]:offsets[rows[i]+1]]
+		if ids[i] = d.add(v); len(v) <= maxShortKey {
+			i += d.findShort(ids[i+1:], data, offsets, rows[i+1:])
 		}
-		at := d.home(low, high)
-		id := d.table[at] - 1
-		for id >= 0 && ((d.keys[2*id]^low)|(d.keys[2*id+1]^high) != 0 || high == longKey && string(d.Entry(id)[4:]) != string(data[start:end])) {
-			at = (at + 1) & (len(d.table) - 1)
-			id = d.table[at] - 1
-		}
-		if id < 0 {
-			id = d.insertBytes(at, low, high, data[start:end])
-		}
-		ids[i] = id
 	}
 	d.seen += len(rows)
 	d.SeenBytes += 4*len(rows) + int(offsets[rows[len(rows)-1]+1]-offsets[rows[0]])
+}
+
+func shortKey(b []byte, at, n int) (low, high uint64) {
+	mask := &shortMasks[n&maxShortKey]
+	return unchecked.Load(b, at) & mask[0], unchecked.Load(b, at+8)&mask[1] | uint64(n)<<56
+}
+
+// findShort sets ids for as long as the values are short and known, and returns how many. It makes
+// no call, so that all it needs stays in registers.
+func (d *Dictionary) findShort(ids []int32, data []byte, offsets []uint32, rows []int32) int {
+	ids = ids[:len(rows)]
+	for i, row := range rows {
+		start, n := int(offsets[row]), int(offsets[row+1]-offsets[row])
+		if n > maxShortKey || start+16 > len(data) {
+			return i
+		}
+		low, high := shortKey(data, start, n)
+		for at := d.home(low, high); ; at = (at + 1) & (len(d.table) - 1) {
+			id := int(*unchecked.At(d.table, at)) - 1
+			if id < 0 {
+				return i
+			}
+			if *unchecked.At(d.keys, 2*id) == low && *unchecked.At(d.keys, 2*id+1) == high {
+				ids[i] = int32(id)
+				break
+			}
+		}
+	}
+	return len(rows)
+}
+
+// add returns the id of any value.
+func (d *Dictionary) add(v []byte) int32 {
+	low, high := uint64(0), uint64(longKey)
+	if len(v) <= maxShortKey {
+		var padded [16]byte
+		low, high = shortKey(padded[:], 0, copy(padded[:], v))
+	} else {
+		low = maphash.Bytes(hashSeed, v)
+	}
+	at := d.home(low, high)
+	for ; d.table[at] != 0; at = (at + 1) & (len(d.table) - 1) {
+		if id := d.table[at] - 1; d.keys[2*id] == low && d.keys[2*id+1] == high && (high != longKey || string(d.Entry(id)[4:]) == string(v)) {
+			return id
+		}
+	}
+	return d.insertBytes(at, low, high, v)
 }
 
 func (d *Dictionary) insertBytes(at int, low, high uint64, v []byte) int32 {

@@ -4,3 +4,6 @@
 // The checks come back with the race detector, with the build tags bounds or purego, and on
 // processors other than amd64 and arm64. Test and fuzz a change to any caller with one of those.
 package unchecked
+
+// Slack is how many bytes Copy may read and write past those that it is asked for.
+const Slack = 32

@@ -19,9 +19,18 @@ func Store(b []byte, i int, v uint64) {
 	*(*uint64)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(b)), i)) = v
 }
 
-// Block returns the 16 bytes at b[i]. Assigning one to another takes two instructions.
-func Block(b []byte, i int) *[16]byte {
-	return (*[16]byte)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(b)), i))
+// Copy copies n bytes from src[from] to dst[to] in whole blocks, which for a short value takes no
+// call and no branch on its length.
+func Copy(dst []byte, to int, src []byte, from, n int) {
+	d, s := unsafe.Add(unsafe.Pointer(unsafe.SliceData(dst)), to), unsafe.Add(unsafe.Pointer(unsafe.SliceData(src)), from)
+	for k := 0; ; {
+		x, y := (*[2][16]byte)(unsafe.Add(d, k)), (*[2][16]byte)(unsafe.Add(s, k))
+		x[0] = y[0]
+		x[1] = y[1]
+		if k += Slack; k >= n {
+			return
+		}
+	}
 }
 
 // SetLen sets the length of *s.

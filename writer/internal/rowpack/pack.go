@@ -3,6 +3,7 @@ package rowpack
 import (
 	"bytes"
 
+	"ingestd/internal/base/unchecked"
 	"ingestd/record"
 )
 
@@ -104,8 +105,8 @@ func (p *Packer) packColumn(c *record.Column, slots []slot, first int, owners []
 	case record.LayoutBytes:
 		p.packBytes(c, slots)
 	case record.LayoutList:
-		for _, s := range slots {
-			p.cursors[s.owner] = putLength(p.bytes, p.cursors[s.owner], c.Offsets[s.row+1]-c.Offsets[s.row])
+		for k, owner := range owners {
+			p.cursors[owner] = putLength(p.bytes, p.cursors[owner], c.Offsets[first+k+1]-c.Offsets[first+k])
 		}
 		first, owners = int(c.Offsets[first]), p.itemOwners(c, first, owners, depth)
 	case record.LayoutStruct:
@@ -120,26 +121,43 @@ func (p *Packer) packColumn(c *record.Column, slots []slot, first int, owners []
 	}
 }
 
+//go:noinline
 func (p *Packer) packNumbers(numbers []int64, slots []slot, width int) {
 	out, cursors := p.bytes, p.cursors
 	for _, s := range slots {
-		at := cursors[s.owner]
-		cursors[s.owner] = at + width
-		le.PutUint64(out[at:at+8:at+8], uint64(numbers[s.row]))
+		at := cursor(cursors, s.owner)
+		unchecked.Store(out, *at, uint64(numbers[s.row]))
+		*at += width
 	}
 }
 
 func (p *Packer) packBytes(c *record.Column, slots []slot) {
-	out, cursors, data, offsets := p.bytes, p.cursors, c.Data, c.Offsets
-	for _, s := range slots {
-		start, n := int(offsets[s.row]), int(offsets[s.row+1]-offsets[s.row])
-		at := putLength(out, cursors[s.owner], uint32(n))
-		if cursors[s.owner] = at + n; start+Slack <= len(data) {
-			copyShort(out[at:], data[start:], n)
-		} else {
-			copy(out[at:], data[start:start+n])
+	for {
+		if slots = p.packShort(c.Data, c.Offsets, slots); len(slots) == 0 {
+			return
 		}
+		v, at := c.Bytes(int(slots[0].row)), &p.cursors[slots[0].owner]
+		*at = putLength(p.bytes, *at, uint32(len(v)))
+		*at += copy(p.bytes[*at:], v)
+		slots = slots[1:]
 	}
+}
+
+// packShort packs values for as long as that takes no call, and returns the slots that are left.
+func (p *Packer) packShort(data []byte, offsets []uint32, slots []slot) []slot {
+	out, cursors := p.bytes, p.cursors
+	for i, s := range slots {
+		start, n := int(offsets[s.row]), int(offsets[s.row+1]-offsets[s.row])
+		if n >= longLength || start+n+Slack > len(data) {
+			return slots[i:]
+		}
+		place := cursor(cursors, s.owner)
+		at := *place + 1
+		*place = at + n
+		*unchecked.At(out, at-1) = byte(n)
+		unchecked.Copy(out, at, data, start, n)
+	}
+	return nil
 }
 
 func putLength(out []byte, at int, n uint32) int {

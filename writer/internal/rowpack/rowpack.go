@@ -11,13 +11,13 @@ import (
 	"slices"
 	"unsafe"
 
+	"ingestd/internal/base/unchecked"
 	"ingestd/record"
 )
 
 const (
-	// Slack is how much capacity, with any contents, Unpack needs after its bytes. Short values are
-	// copied as blocks of this size.
-	Slack = 64
+	// Slack is how much capacity, with any contents, Unpack needs after its bytes.
+	Slack = unchecked.Slack
 	// sizeBytes is the width of a row's size, which counts itself, and of a long length.
 	sizeBytes = 4
 	// longLength stands before a length that does not fit in a byte.
@@ -59,11 +59,14 @@ func (p *Packer) present(c *record.Column, first int, owners []int32) []slot {
 	p.slots = extend(p.slots[:0], len(owners))
 	slots, n := p.slots, 0
 	for i, null := range flags(c, first, len(owners))[:len(owners)] {
-		slots[n] = slot{int32(first + i), owners[i]}
+		*unchecked.At(slots, n) = slot{int32(first + i), owners[i]}
 		n += int(null ^ 1)
 	}
 	return slots[:n]
 }
+
+// cursor returns the place where a packed row goes on.
+func cursor(cursors []int, owner int32) *int { return unchecked.At(cursors, int(owner)) }
 
 // itemOwners returns the owner of each item of a list column's rows from first on.
 func (p *Packer) itemOwners(c *record.Column, first int, owners []int32, depth int) []int32 {
@@ -72,7 +75,7 @@ func (p *Packer) itemOwners(c *record.Column, first int, owners []int32, depth i
 	items := p.level(depth, count+4)
 	for i, owner := range owners {
 		for at, end := offsets[i]-base, offsets[i+1]-base; ; {
-			*(*[4]int32)(items[at:]) = [4]int32{owner, owner, owner, owner}
+			*(*[4]int32)(items[at : at+4 : at+4]) = [4]int32{owner, owner, owner, owner}
 			if at += 4; at >= end {
 				break
 			}
@@ -92,18 +95,6 @@ func width(c *record.Column) int {
 		return 4
 	default:
 		return 8
-	}
-}
-
-// copyShort copies n bytes, and may copy up to Slack, for which both have the capacity.
-func copyShort(dst, src []byte, n int) {
-	if n > Slack {
-		copy(dst[:n], src[:n])
-		return
-	}
-	to, from := (*[4][16]byte)(unsafe.Pointer((*[Slack]byte)(dst[:Slack]))), (*[4][16]byte)(unsafe.Pointer((*[Slack]byte)(src[:Slack])))
-	if to[0], to[1] = from[0], from[1]; n > 32 {
-		to[2], to[3] = from[2], from[3]
 	}
 }
 

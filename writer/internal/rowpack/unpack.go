@@ -3,6 +3,7 @@ package rowpack
 import (
 	"slices"
 
+	"ingestd/internal/base/unchecked"
 	"ingestd/record"
 )
 
@@ -60,14 +61,13 @@ func (p *Packer) unpackColumn(c *record.Column, src []byte, slots []slot, first 
 		p.unpackBytes(c, src, slots)
 		closeGaps(c.Offsets[first:], len(slots))
 	case record.LayoutList:
-		ends := addZeros(&c.Offsets, n)[1:]
 		end := c.Offsets[first]
-		for _, s := range slots {
-			length, at := length(src, p.cursors[s.owner])
-			end += uint32(length)
-			ends[s.row], p.cursors[s.owner] = end, at
+		ends := addZeros(&c.Offsets, n)[first+1:][:n]
+		for k, owner := range owners {
+			items, at := length(src, p.cursors[owner])
+			end += uint32(items)
+			ends[k], p.cursors[owner] = end, at
 		}
-		closeGaps(c.Offsets[first:], len(slots))
 		first, owners = int(c.Offsets[first]), p.itemOwners(c, first, owners, depth)
 	case record.LayoutStruct:
 	}
@@ -100,29 +100,46 @@ func closeGaps(offsets []uint32, present int) {
 	}
 }
 
+//go:noinline
 func (p *Packer) unpackNumbers(numbers []int64, src []byte, slots []slot, width int) {
 	cursors, spare := p.cursors, uint(64-8*width)&63
 	for _, s := range slots {
-		at := cursors[s.owner]
-		cursors[s.owner] = at + width
-		numbers[s.row] = int64(le.Uint64(src[at:at+8:at+8])) << spare >> spare
+		at := cursor(cursors, s.owner)
+		*unchecked.At(numbers, int(s.row)) = int64(unchecked.Load(src, *at)) << spare >> spare
+		*at += width
 	}
 }
 
 func (p *Packer) unpackBytes(c *record.Column, src []byte, slots []slot) {
-	cursors, ends, end := p.cursors, c.Offsets[1:], len(c.Data)
-	data := c.Data[:cap(c.Data)]
-	for _, s := range slots {
-		n, at := length(src, cursors[s.owner])
-		if end+n+Slack > len(data) {
-			data = slices.Grow(data[:end], n+Slack)
-			data = data[:cap(data)]
+	for {
+		if slots = p.unpackShort(c, src, slots); len(slots) == 0 {
+			return
 		}
-		copyShort(data[end:], src[at:], n)
-		end += n
-		ends[s.row], cursors[s.owner] = uint32(end), at+n
+		s := slots[0]
+		n, at := length(src, p.cursors[s.owner])
+		c.Data = slices.Grow(append(c.Data, src[at:at+n]...), longLength+Slack)
+		c.Offsets[s.row+1], p.cursors[s.owner], slots = uint32(len(c.Data)), at+n, slots[1:]
 	}
-	c.Data = data[:end]
+}
+
+// unpackShort unpacks values for as long as that takes no call, and returns the slots that are left.
+func (p *Packer) unpackShort(c *record.Column, src []byte, slots []slot) []slot {
+	cursors, offsets, data := p.cursors, c.Offsets, c.Data
+	i, end, full := 0, len(data), cap(data)-longLength-Slack
+	for ; i < len(slots); i++ {
+		place := cursor(cursors, slots[i].owner)
+		at := *place + 1
+		n := int(*unchecked.At(src, at-1))
+		if n == longLength || end > full {
+			break
+		}
+		*place = at + n
+		unchecked.Copy(data, end, src, at, n)
+		end += n
+		*unchecked.At(offsets, int(slots[i].row)+1) = uint32(end)
+	}
+	c.Data = c.Data[:end]
+	return slots[i:]
 }
 
 func length(src []byte, at int) (n, next int) {
