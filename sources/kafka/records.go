@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"unsafe"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -31,33 +32,29 @@ type recordBatch struct {
 func (r *recordBatch) read(b *batch, limit int64, maxSize int) (reached int64, err error) {
 	floor := b.Range.To
 	for ; r.count > 0; r.count-- {
-		all := fields{rest: r.records}
-		f := fields{rest: all.bytes()}
-		size := len(r.records) - len(all.rest)
-		f.skipAttributes()
-		ms, offset := r.time, r.base
-		if delta := f.varint(); !r.sameTime {
-			ms += delta
+		f, size := cutRecord(r.records)
+		ms, offset := r.time, r.base+f.offsetDelta
+		if !r.sameTime {
+			ms += f.timeDelta
 		}
-		offset += f.varint()
-		if all.bad || f.bad || offset >= r.end || offset < floor && floor > b.Range.To {
+		if size == 0 || offset >= r.end || offset < floor && floor > b.Range.To {
 			return 0, errMalformed
 		}
 		if offset >= limit || b.full() {
 			return offset, nil
 		}
-		if r.records = all.rest; offset < floor {
+		record := r.records[:size]
+		if r.records = r.records[size:]; offset < floor {
 			continue
 		}
 		floor = offset + 1
 		b.Messages = append(b.Messages, sources.Message{})
 		m := &b.Messages[len(b.Messages)-1]
-		m.Offset, m.Time, m.Key, m.Value = offset, micros(ms), f.bytes(), f.bytes()
-		if n := f.varint(); n > 0 {
-			m.Headers = f.headers(b, n)
-		}
-		if f.bad {
-			return 0, errMalformed
+		m.Offset, m.Time, m.Key, m.Value = offset, micros(ms), f.key.in(record), f.value.in(record)
+		if f.headers > 0 {
+			if m.Headers = b.addHeaders(record, f.headersAt, f.headers); m.Headers == nil {
+				return 0, errMalformed
+			}
 		}
 		if len(m.Value) > maxSize {
 			m.Value, m.Err = nil, fmt.Errorf("the record has %d bytes, over the limit of %d", len(m.Value), maxSize)
@@ -79,66 +76,83 @@ func micros(ms int64) int64 {
 
 // isAbortMarker reads the type in the key of a control batch's first record.
 func isAbortMarker(records []byte) bool {
-	f := fields{rest: records}
-	f.varint()
-	f.skipAttributes()
-	f.varint()
-	f.varint()
-	key := f.bytes()
+	f, _ := cutRecord(records)
+	key := f.key.in(records)
 	return len(key) >= 4 && binary.BigEndian.Uint16(key[2:]) == 0
 }
 
-// fields reads a record. After a fault it sets bad and returns zeros.
+// fields are those of one record.
 type fields struct {
-	rest []byte
-	bad  bool
+	timeDelta, offsetDelta int64
+	key, value             span
+	headers                int64
+	headersAt              int
 }
 
-func (f *fields) skipAttributes() {
-	if len(f.rest) == 0 {
-		f.bad = true
-		return
+// span is where some bytes lie in a record. The zero span is null.
+type span struct{ from, to int }
+
+// in returns nil for null, and never for empty.
+func (s span) in(record []byte) []byte {
+	if s.from == 0 {
+		return nil
 	}
-	f.rest = f.rest[1:]
+	return record[s.from:s.to:s.to]
 }
 
-func (f *fields) varint() int64 {
-	if len(f.rest) >= 2 && f.rest[0]&f.rest[1] < 0x80 { // one byte or two, as nearly all are
-		more := uint64(f.rest[0] >> 7)
-		zigzag := uint64(f.rest[0]&0x7f) | uint64(f.rest[1])<<7&-more
-		f.rest = f.rest[1+more:]
-		return int64(zigzag>>1) ^ -int64(zigzag&1)
+// cutRecord reads the record that b starts with. Its size is 0 if it is malformed.
+func cutRecord(b []byte) (f fields, size int) {
+	n, i := varint(b, 0)
+	if _, size = sized(n, i); n < 0 || size > len(b) {
+		return fields{}, 0
 	}
-	v, n := binary.Varint(f.rest)
-	if n <= 0 {
-		f.rest, f.bad = nil, true
-		return 0
+	b = b[:size]
+	f.timeDelta, i = varint(b, i+1) // after the attributes
+	f.offsetDelta, i = varint(b, i)
+	f.key, i = sized(varint(b, i))
+	f.value, i = sized(varint(b, i))
+	if f.headers, f.headersAt = varint(b, i); f.headersAt > size {
+		return fields{}, 0
 	}
-	f.rest = f.rest[n:]
-	return v
+	return f, size
 }
 
-// bytes returns nil for null, and never for empty.
-func (f *fields) bytes() []byte {
-	n := f.varint()
+// pastEnd is a position beyond any record. Reading that fails moves there, and so does all after it.
+const pastEnd = math.MaxInt32 - 1
+
+func varint(b []byte, i int) (v int64, next int) {
+	var zigzag uint64
+	for shift := uint(0); uint(i) < uint(len(b)) && shift < 64; shift += 7 {
+		c := b[i]
+		zigzag |= uint64(c&0x7F) << shift
+		if i++; c < 0x80 {
+			return int64(zigzag>>1) ^ -int64(zigzag&1), i
+		}
+	}
+	return 0, pastEnd
+}
+
+// sized returns the n bytes at i, which are null if n is negative, and the position after them.
+func sized(n int64, i int) (s span, next int) {
 	if n < 0 {
-		return nil
+		return span{}, i
 	}
-	if n > int64(len(f.rest)) {
-		f.rest, f.bad = nil, true
-		return nil
-	}
-	value := f.rest[:n:n]
-	f.rest = f.rest[n:]
-	return value
+	next = int(min(min(n, pastEnd)+int64(i), pastEnd))
+	return span{i, next}, next
 }
 
-func (f *fields) headers(b *batch, n int64) []sources.Header {
+// addHeaders returns the n headers at record[i], or nil if they are malformed.
+func (b *batch) addHeaders(record []byte, i int, n int64) []sources.Header {
 	first := len(b.headers)
-	for ; n > 0 && !f.bad; n-- {
-		key := f.bytes()
+	for range n {
+		var key, value span
+		key, i = sized(varint(record, i))
+		if value, i = sized(varint(record, i)); i > len(record) {
+			return nil
+		}
 		// The name shares the record's bytes, which do not change until the batch is released.
-		b.headers = append(b.headers, sources.Header{Key: unsafe.String(unsafe.SliceData(key), len(key)), Value: f.bytes()})
+		name := key.in(record)
+		b.headers = append(b.headers, sources.Header{Key: unsafe.String(unsafe.SliceData(name), len(name)), Value: value.in(record)})
 	}
 	return b.headers[first:len(b.headers):len(b.headers)]
 }
