@@ -21,7 +21,7 @@ func BenchmarkBackfill(b *testing.B) {
 	}{{"file", input.inFile}, {"kafka", input.inKafka}} {
 		b.Run(source.name, func(b *testing.B) {
 			in := source.fill(input{rows: scaled(4_000_000)}, b)
-			c := median(func() cost { return ours(b, in, job{byDay: true, backfill: true}) }, func() cost { return ours(b, in, job{byDay: true}) })
+			c := median(b, func() cost { return ours(b, in, job{byDay: true, backfill: true}) }, func() cost { return ours(b, in, job{byDay: true}) })
 			work, perSecond := "Backfill from "+source.name, func(c cost) float64 { return float64(in.rows) / c.wall / 1000 }
 			report(result{work: work, unit: perCPUSecond, ours: c[0].rate(in.rows), peer: "live run", theirs: c[1].rate(in.rows), atLeast: 1})
 			report(result{work: work, unit: "k rows/s", ours: perSecond(c[0]), peer: "live run", theirs: perSecond(c[1]), atLeast: 1})

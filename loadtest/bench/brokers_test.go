@@ -17,13 +17,15 @@ func marginal(small, large input, a, b cost) float64 {
 }
 
 func besideFlink(b *testing.B, work string, small, large input, j job, atLeast float64) (us, them cost) {
-	our := median(func() cost { return ours(b, small, j) }, func() cost { return ours(b, large, j) })
-	their := []cost{flinks(b, small, j), flinks(b, large, j)}
+	c := median(b,
+		func() cost { return ours(b, small, j) }, func() cost { return ours(b, large, j) },
+		func() cost { return flinks(b, small, j) }, func() cost { return flinks(b, large, j) })
 	report(result{
 		work: work, unit: perCPUSecond, peer: flink, atLeast: atLeast,
-		ours: marginal(small, large, our[0], our[1]), theirs: marginal(small, large, their[0], their[1]),
+		ours: marginal(small, large, c[0], c[1]), theirs: marginal(small, large, c[2], c[3]),
 	})
-	return our[1], their[1]
+	report(result{work: work + ", with start-up", unit: perCPUSecond, ours: c[1].rate(large.rows), peer: flink, theirs: c[3].rate(large.rows)})
+	return c[1], c[3]
 }
 
 func BenchmarkKafka(b *testing.B) {
@@ -38,7 +40,7 @@ func BenchmarkKafka(b *testing.B) {
 		report(result{work: "Kafka to ORC, data files", unit: "MB", ours: float64(us.bytes) / 1e6, peer: flink, theirs: float64(them.bytes) / 1e6, atMost: 1.15})
 	})
 	b.Run("floor", func(b *testing.B) {
-		c := median(
+		c := median(b,
 			func() cost { return ours(b, small, job{byDay: true}) },
 			func() cost { return ours(b, small, job{byDay: true, compression: "none"}) },
 			func() cost {
@@ -51,7 +53,7 @@ func BenchmarkKafka(b *testing.B) {
 }
 
 func BenchmarkShuffled(b *testing.B) {
-	small, large := input{rows: scaled(1_000_000), days: 1000}.inKafka(b), input{rows: scaled(4_000_000), days: 1000}.inKafka(b)
+	small, large := input{rows: scaled(2_000_000), days: 1000}.inKafka(b), input{rows: scaled(8_000_000), days: 1000}.inKafka(b)
 	us, them := besideFlink(b, "Kafka to 1,000 partitions", small, large, job{byDay: true}, 10)
 	report(result{work: "Kafka to 1,000 partitions, data files", unit: "files", ours: float64(us.files), peer: flink, theirs: float64(them.files), atMost: 1})
 	report(result{work: "Kafka to 1,000 partitions, peak resident", unit: "MiB", ours: us.peakMiB, peer: flink, theirs: them.peakMiB})
@@ -61,7 +63,7 @@ func BenchmarkJetStream(b *testing.B) {
 	url, in := natstest.Start(b).URL, input{rows: scaled(2_000_000), name: "events"}
 	in.source = fmt.Sprintf("{nats: {url: %q, stream: events}}", url)
 	in.generate(b, "-nats", url)
-	c := median(func() cost { return ours(b, in, job{byDay: true}) }, func() cost {
+	c := median(b, func() cost { return ours(b, in, job{byDay: true}) }, func() cost {
 		return launch(b, program(b, "ingestd/loadtest/drain"), "-nats", url, "-rows", strconv.Itoa(in.rows)).wait(b)
 	})
 	const peer = "nats.go alone"

@@ -21,7 +21,7 @@ func BenchmarkFile(b *testing.B) {
 				in.rows, speed, size = scaled(3_000_000), 2, 1.1
 			}
 			in = in.inFile(b)
-			c := median(func() cost { return ours(b, in, job{oneCore: true}) }, func() cost { return duckDBs(b, in) })
+			c := median(b, func() cost { return ours(b, in, job{oneCore: true}) }, func() cost { return duckDBs(b, in) })
 			work := fmt.Sprint("File to Parquet, ", variant)
 			report(result{work: work, unit: perCPUSecond, ours: c[0].rate(in.rows), peer: duckDB, theirs: c[1].rate(in.rows), atLeast: speed})
 			report(result{work: work + ", data files", unit: "MB", ours: float64(c[0].bytes) / 1e6, peer: duckDB, theirs: float64(c[1].bytes) / 1e6, atMost: size})
@@ -31,7 +31,7 @@ func BenchmarkFile(b *testing.B) {
 
 func BenchmarkOneFile(b *testing.B) {
 	in := input{rows: scaled(5_000_000)}.inFile(b)
-	c := median(
+	c := median(b,
 		func() cost { return ours(b, in, job{}) },
 		func() cost { return ours(b, in, job{oneCore: true}) },
 		func() cost { return ours(b, in, job{format: "orc"}) })
@@ -42,7 +42,7 @@ func BenchmarkOneFile(b *testing.B) {
 
 func BenchmarkTenfold(b *testing.B) {
 	compare := func(b *testing.B, small, large input, j job, moreValues float64) {
-		c := median(func() cost { return ours(b, small, j) }, func() cost { return ours(b, large, j) })
+		c := median(b, func() cost { return ours(b, small, j) }, func() cost { return ours(b, large, j) })
 		work := "Ten times the " + filepath.Base(b.Name())
 		report(result{work: work + ", for as many values", unit: "CPU-s", ours: c[1].cpu / moreValues, peer: "a tenth", theirs: c[0].cpu, atMost: 1.3})
 		report(result{work: work + ", peak resident", unit: "MiB", ours: c[1].peakMiB, peer: "a tenth", theirs: c[0].peakMiB})

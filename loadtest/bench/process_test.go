@@ -99,8 +99,8 @@ func (p *process) awaitFile(b *testing.B, path string) time.Duration {
 }
 
 // median runs each function three times, in turns so that drift hits all alike, and returns the
-// median of each measure.
-func median(runs ...func() cost) []cost {
+// median of each measure. It logs the CPU times, to show their spread.
+func median(b *testing.B, runs ...func() cost) []cost {
 	samples := make([][]cost, len(runs))
 	for range 3 {
 		for i, run := range runs {
@@ -109,6 +109,7 @@ func median(runs ...func() cost) []cost {
 	}
 	medians := make([]cost, len(runs))
 	for i, s := range samples {
+		b.Logf("run %d took %.2f, %.2f and %.2f CPU-seconds", i+1, s[0].cpu, s[1].cpu, s[2].cpu)
 		middle := func(of func(cost) float64) cost {
 			slices.SortFunc(s, func(a, b cost) int { return cmp.Compare(of(a), of(b)) })
 			return s[len(s)/2]

@@ -68,10 +68,12 @@ func (c *conn) deleteConsumer(ctx context.Context, name string) error {
 	return err
 }
 
-// temporary makes a consumer that starts at seq and takes no acknowledgements.
+// temporary makes a consumer that starts at seq and takes no acknowledgements. Its own name is short,
+// since the client spends time on each byte of it for every message.
 func (c *conn) temporary(ctx context.Context, name string, seq int64) (*jetstream.ConsumerInfo, error) {
 	return c.putConsumer(ctx, jetstream.ConsumerConfig{
-		Name: name + "-" + rand.Text()[:8], DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: uint64(max(seq, 1)),
+		Name: "ingestd-" + rand.Text()[:8], Description: "Reads for " + name,
+		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: uint64(max(seq, 1)),
 		AckPolicy: jetstream.AckNonePolicy, InactiveThreshold: idleLimit, MemoryStorage: true,
 	})
 }

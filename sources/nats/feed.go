@@ -34,36 +34,32 @@ type delivery struct {
 }
 
 // parseReply reads $JS.ACK.[domain.account.]stream.consumer.count.seq.nth.time.pending[.more], and
-// returns the part before the count.
-func parseReply(reply string, d *delivery) (prefix string, ok bool) {
-	names := 4
-	if strings.Count(reply, ".") > 8 {
-		names = 6
-	}
-	at := 0
-	for ; names > 0 && at < len(reply); at++ {
-		if reply[at] == '.' {
-			names--
+// returns the part before the count. That is mostly known, from the delivery before.
+func parseReply(reply, known string, d *delivery) (prefix string, ok bool) {
+	rest, same := strings.CutPrefix(reply, known)
+	if !same || known == "" {
+		names := 4
+		if rest = reply; strings.Count(reply, ".") > 8 {
+			names = 6
+		}
+		for range names {
+			_, rest, _ = strings.Cut(rest, ".")
 		}
 	}
-	prefix = reply[:at]
 	var numbers [5]int64
+	at := 0
 	for i := range numbers {
-		start := at
-		for ; at < len(reply) && reply[at] != '.'; at++ {
-			digit := reply[at] - '0'
-			if digit > 9 {
-				return "", false
-			}
-			numbers[i] = numbers[i]*10 + int64(digit)
+		start, n := at, int64(0)
+		for ; at < len(rest) && rest[at]-'0' <= 9; at++ {
+			n = n*10 + int64(rest[at]-'0')
 		}
-		if at == start || at-start > 19 || numbers[i] < 0 {
+		if at == start || at-start > 19 || n < 0 || at < len(rest) && rest[at] != '.' {
 			return "", false
 		}
-		at++
+		numbers[i], at = n, at+1
 	}
 	d.repeat, d.seq, d.nth, d.time, d.pending = numbers[0] > 1, numbers[1], numbers[2], numbers[3], numbers[4]
-	return prefix, true
+	return reply[:len(reply)-len(rest)], true
 }
 
 func interrupted(format string, args ...any) error {
@@ -176,7 +172,7 @@ func (f *feed) receive(ctx context.Context, hurry bool) (*nats.Msg, error) {
 // accept reports whether a message is new, and not an earlier reader's that comes again.
 func (f *feed) accept(message *nats.Msg) (fresh bool, err error) {
 	d := delivery{Msg: message}
-	prefix, ok := parseReply(message.Reply, &d)
+	prefix, ok := parseReply(message.Reply, f.prefix, &d)
 	switch {
 	case !ok:
 		return false, fmt.Errorf("a delivery's reply subject, %q, is not JetStream's", message.Reply)

@@ -1,6 +1,7 @@
 package nats
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/nats-io/nats.go"
@@ -11,15 +12,23 @@ func FuzzReplySubject(f *testing.F) {
 	for _, reply := range []string{
 		"$JS.ACK.S.c.1.20.3.1700000000000000000.5", "$JS.ACK.hub.hash.S.c.2.20.3.1700000000000000000.0", "$JS.ACK._.hash.S.c.1.2.3.4.5.token",
 	} {
-		if _, ok := parseReply(reply, new(delivery)); !ok {
+		if _, ok := parseReply(reply, "", new(delivery)); !ok {
 			f.Fatalf("%s is refused", reply)
 		}
 		f.Add(reply)
 	}
 	f.Fuzz(func(t *testing.T, reply string) {
-		var d delivery
-		if _, ok := parseReply(reply, &d); !ok {
+		var d, again delivery
+		prefix, ok := parseReply(reply, "", &d)
+		if !ok {
 			return
+		}
+		for _, known := range []string{prefix, "$JS.ACK.another.consumer."} {
+			if got, ok := parseReply(reply, known, &again); known == prefix || !strings.HasPrefix(reply, known) {
+				if !ok || got != prefix || again != d {
+					t.Fatalf("%q after %q gave %q and %+v, want %+v", reply, known, got, again, d)
+				}
+			}
 		}
 		want, err := (&nats.Msg{Reply: reply, Sub: new(nats.Subscription)}).Metadata()
 		if err == nil && (d.seq != int64(want.Sequence.Stream) || d.nth != int64(want.Sequence.Consumer) ||
