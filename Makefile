@@ -34,8 +34,10 @@ test:
 	$(call each,go test ./...)
 
 # The codecs' own tests take minutes here. The engine's and the scan's tests run them concurrently.
+# They get only the bounds checks that the race detector brings back to internal/base/unchecked.
 race:
 	CGO_ENABLED=1 go test -race -vet=off $$(go list ./... | grep -Ev '^ingestd/(format/|internal/base/value|internal/apicheck)')
+	go test -tags bounds -vet=off ./format/... ./internal/base/value
 
 lint: lint-go lint-python
 

@@ -2,6 +2,7 @@ package record_test
 
 import (
 	"cmp"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -74,5 +75,26 @@ func TestValuesAreOrderedAsPaimonOrdersThem(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+func TestRowsArePickedInAnyMixOfRunsAndJumps(t *testing.T) {
+	for seed := range uint64(10) {
+		g, random := recordtest.New(seed, recordtest.Options{}), rand.New(rand.NewPCG(seed, 1))
+		src := g.Batch(g.EveryType(), 100)
+		want, got := record.NewBatch(src.Fields), record.NewBatch(src.Fields)
+		var rows []int32
+		for range 400 {
+			from, n := random.IntN(60), 1
+			if random.Uint64N(20) < seed {
+				n = random.IntN(40)
+			}
+			want.AppendRange(src, from, from+n)
+			for row := range n {
+				rows = append(rows, int32(from+row))
+			}
+		}
+		got.AppendRows(src, rows)
+		recordtest.Equal(t, want, got)
 	}
 }

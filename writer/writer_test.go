@@ -230,3 +230,24 @@ func TestWritingAllocatesNothingForEachRow(t *testing.T) {
 		}
 	}
 }
+
+func TestPartitionsThatHashAlikeStayApart(t *testing.T) {
+	fields := recordtest.Fields("n INT, a BIGINT, b STRING, c DECIMAL(30, 0)")
+	for _, keys := range [][]string{{"a"}, {"b"}, {"c"}, {"a", "b", "c"}} {
+		schema := &table.Schema{Fields: fields, PartitionKeys: keys}
+		tbl := must(table.New(table.Config{Store: fileiotest.NewMemory(nil), Location: "/t", Schema: schema}))
+		target := must(writer.NewTarget(writer.TargetOptions{Table: tbl, Formats: must(builtin.Registry())}))
+		w := must(writer.New(t.Context(), writer.Options{Target: target, Budget: writer.NewBudget(1 << 20)}))
+		null, zero, other := `[1, null, null, null]`, `[2, 0, "", "0"]`, `[3, 5, "x", "18446744073709551616"]`
+		if err := w.Write(recordtest.Batch(fields, null, zero, other, zero, null, other, other, null, other)); err != nil {
+			t.Fatal(err)
+		}
+		var rows []int64
+		for _, f := range must(w.Close()) {
+			rows = append(rows, f.Rows)
+		}
+		if slices.Sort(rows); !slices.Equal(rows, []int64{2, 3, 4}) {
+			t.Errorf("by %v the files have %v rows, want 2, 3 and 4", keys, rows)
+		}
+	}
+}

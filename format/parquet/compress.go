@@ -81,6 +81,10 @@ func looksRandom(page []byte) bool {
 	if len(page) < sampleBytes || len(page) > small {
 		return false
 	}
+	// A cycle has even bytes too, but its end has been seen before.
+	if end := len(page) - 32; bytes.Contains(page[:end], page[end:end+8]) {
+		return false
+	}
 	var counts [256]uint16
 	for k := range 4 {
 		for _, b := range (*[strip]byte)(page[(len(page)-strip)*k/3:]) {

@@ -161,7 +161,8 @@ func (c *column) seal(s *scratch, body []byte, kind meta.PageType, count int, en
 }
 
 // compress sets s.compressed. With zstd, it stores the page as it is when trying is unlikely to pay:
-// if the page is tiny, or small and like noise, or for a while after one like it would not shrink.
+// if the page is tiny, is a chunk's first and like noise, or comes soon after one like it that would
+// not shrink.
 func (c *column) compress(s *scratch, body []byte, kind meta.PageType, encoding meta.Encoding) (err error) {
 	const retryEvery = 8
 	least := 256
@@ -169,7 +170,7 @@ func (c *column) compress(s *scratch, body []byte, kind meta.PageType, encoding 
 		least = 1024
 	}
 	hopeless := kind == meta.DataPage && c.storeFor > 0 && encoding == c.storedEncoding && len(body) <= c.storedSize*5/4
-	if c.settings.codec == meta.Zstd && (len(body) < least || hopeless || c.packed(encoding) && looksRandom(body)) {
+	if c.settings.codec == meta.Zstd && (len(body) < least || hopeless || c.totalLevels == 0 && c.packed(encoding) && looksRandom(body)) {
 		s.compressed, c.storeFor = appendStoredZstd(s.compressed[:0], body), c.storeFor-1
 		return nil
 	}

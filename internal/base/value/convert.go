@@ -51,9 +51,7 @@ type Converter struct {
 	pattern *Pattern
 	zone    Zone
 	day     dayCache
-
-	quick      quickRules
-	timeEnding uint16
+	quick   quickRules
 }
 
 // New returns a Converter into t, which is not nested.
@@ -75,7 +73,7 @@ func New(t *record.Type, opts Options) (Converter, error) {
 	if err := c.setFormat(opts.Format); err != nil {
 		return Converter{}, &OptionError{"format", err}
 	}
-	c.quick, c.timeEnding = c.quickRules(), c.quickEnding()
+	c.quick = c.quickRules()
 	return c, nil
 }
 

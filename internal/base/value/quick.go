@@ -14,24 +14,26 @@ import (
 // Padding is how many zeros must follow the text of a Quick method, within its capacity.
 const Padding = 32
 
-// quickRules say which numbers QuickNumber takes as integers.
+// quickRules say what the Quick methods take. The numbers are about those that end in Ints.
 type quickRules struct {
+	times  bool
 	places int    // the most digits after the point; negative to take none
 	scale  int    // the power of ten by which a number is multiplied
 	limit  uint64 // of the result's size
 }
 
 func (c *Converter) quickRules() quickRules {
-	switch t := &c.typ; {
+	t := &c.typ
+	rules := quickRules{places: -1, times: (t.Kind == record.Timestamp || t.Kind == record.TimestampLTZ) && !t.Wide() && c.pattern == nil}
+	switch {
 	case IsInteger(t):
-		return quickRules{limit: c.limit}
+		rules.places, rules.limit = 0, c.limit
 	case t.Kind == record.Decimal && !t.Wide():
-		return quickRules{t.Scale, t.Scale, pow10[t.Precision] - 1}
-	case t.Kind == record.TimestampLTZ && !t.Wide() && c.pattern == nil && c.unit.digits >= 3:
-		return quickRules{c.unit.digits - 9 + t.Precision, c.unit.digits - 3, -firstSecond * 1e6}
-	default:
-		return quickRules{places: -1}
+		rules.places, rules.scale, rules.limit = t.Scale, t.Scale, pow10[t.Precision]-1
+	case rules.times && t.Kind == record.TimestampLTZ && c.unit.digits >= 3:
+		rules.places, rules.scale, rules.limit = c.unit.digits-9+t.Precision, c.unit.digits-3, -firstSecond*1e6
 	}
+	return rules
 }
 
 const (
@@ -98,7 +100,7 @@ func (c *Converter) QuickNumber(b []byte, i int) (v int64, end int) {
 // QuickTime reads the JSON string at b[i] if it is like "2026-01-31T23:59:59.123Z", with the Z just
 // where the type has a zone. It returns a value of Ints.
 func (c *Converter) QuickTime(b []byte, i int) (micros int64, end int) {
-	if c.timeEnding == 0 {
+	if !c.quick.times {
 		return 0, 0
 	}
 	head, rest := unchecked.Load(b, i+1), unchecked.Load(b, i+9)
@@ -125,23 +127,14 @@ func (c *Converter) QuickTime(b []byte, i int) (micros int64, end int) {
 		kept := uint(min(n, c.typ.Precision))
 		micros, i = micros+int64(eightDigits(w&(1<<(8*kept&63)-1)<<16)), i+1+n
 	}
-	switch ending := uint16(unchecked.Load(b, i)); {
-	case ending == c.timeEnding:
-		return micros, i + 2
-	case uint16(byte(ending)) == c.timeEnding:
-		return micros, i + 1
+	if c.typ.Kind == record.TimestampLTZ {
+		if *unchecked.At(b, i) != 'Z' {
+			return 0, 0
+		}
+		i++
 	}
-	return 0, 0
-}
-
-// quickEnding returns the bytes that end a time for QuickTime, or 0 if that takes none.
-func (c *Converter) quickEnding() uint16 {
-	switch {
-	case c.pattern != nil || c.typ.Wide():
-	case c.typ.Kind == record.TimestampLTZ:
-		return 'Z' | '"'<<8
-	case c.typ.Kind == record.Timestamp:
-		return '"'
+	if *unchecked.At(b, i) != '"' {
+		return 0, 0
 	}
-	return 0
+	return micros, i + 1
 }
