@@ -8,7 +8,7 @@ import (
 )
 
 // Strings in the PLAIN encoding have four bytes of length before each. The functions here read them
-// only as appendPlain left them, with unchecked.Slack of capacity behind.
+// only from a column's open page, which keeps unchecked.Slack of capacity behind them.
 
 // appendPlain adds the given rows of a column, which are ascending.
 func appendPlain(plain, data []byte, offsets []uint32, rows []int32) []byte {

@@ -8,7 +8,7 @@ import (
 )
 
 // shortCut names a quick way to store the values that a target mostly gets. Each takes the value
-// that starts just at a position and returns its end, or else returns 0 having stored nothing.
+// that starts just at a position and returns as store does, or else returns 0 having stored nothing.
 type shortCut uint8
 
 const (
@@ -36,29 +36,25 @@ func shortCutOf(t *target) shortCut {
 func (r *jsonReader) quickText(col *record.Column, i, row int) int {
 	const nullWord, longest = 'n' | 'u'<<8 | 'l'<<16 | 'l'<<24, 256
 	b, data := r.message, col.Data
-	if row != len(col.Nulls) || row >= cap(col.Nulls) || len(col.Offsets) == cap(col.Offsets) || len(data)+longest+unchecked.Slack > cap(data) {
+	if first := uint32(unchecked.Load(b, i)); first == nullWord {
+		return i + 4
+	} else if byte(first) != '"' {
 		return 0
 	}
-	at, null := len(data), false
-	if first := uint32(unchecked.Load(b, i)); byte(first) == '"' {
-		i++
-		end := r.nextStop(i)
-		if *unchecked.At(b, end) != '"' || end-i > longest || r.invalid {
-			return 0
-		}
-		unchecked.Copy(data, at, b, i, end-i)
-		i, at = end+1, at+end-i
-		unchecked.SetLen(&col.Data, at)
-	} else if first == nullWord {
-		i, null = i+4, true
-	} else {
+	i++
+	end := r.nextStop(i)
+	size := len(data) + end - i
+	if *unchecked.At(b, end) != '"' || end-i > longest || r.invalid ||
+		row != len(col.Nulls) || row >= cap(col.Nulls) || row+1 >= cap(col.Offsets) || size+unchecked.Slack > cap(data) {
 		return 0
 	}
-	*unchecked.At(col.Offsets, row+1) = uint32(at)
-	*unchecked.At(col.Nulls, row) = null
+	*unchecked.At(col.Offsets, row+1) = uint32(size)
+	*unchecked.At(col.Nulls, row) = false
 	unchecked.SetLen(&col.Offsets, row+2)
 	unchecked.SetLen(&col.Nulls, row+1)
-	return i
+	unchecked.SetLen(&col.Data, size)
+	unchecked.Copy(data, len(data), b, i, end-i)
+	return end + 1
 }
 
 // quickScalar takes a plain number, time or boolean.

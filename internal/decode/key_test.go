@@ -1,6 +1,8 @@
 package decode_test
 
 import (
+	"slices"
+	"strings"
 	"testing"
 
 	"ingestd/internal/decode"
@@ -38,6 +40,12 @@ func TestAJSONKeyMayBeAnyValue(t *testing.T) {
 	opts := decode.Options{KeyFormat: "json", Fields: fields(t, "source_key INT")}
 	in := keyed("12", "{}", "\x00\x00\x00\x00\x01\"13\"", "{}", "1 2", "{}")
 	compare(t, []string{`{"source_key":12}`, `{"source_key":13}`, "bad : its key"}, outcomes(run(t, opts, in, 0), 0))
+}
+
+func TestANullFieldLeavesItsColumnToTheKey(t *testing.T) {
+	in := keyed(slices.Repeat([]string{`"` + strings.Repeat("k", 200) + `"`, `{"source_key":null}`}, 12)...)
+	want := slices.Repeat([]string{`{"source_key":"` + strings.Repeat("k", 200) + `"}`}, 12)
+	compare(t, want, outcomes(run(t, decode.Options{KeyFormat: "json", Fields: fields(t, "source_key STRING")}, in, 0), 0))
 }
 
 func TestRawKeepsKeyValueAndHeaders(t *testing.T) {

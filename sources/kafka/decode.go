@@ -110,10 +110,14 @@ func (d *decoder) open(k *chunk, raw []byte, offset int64) error {
 	open.epoch = int32At(raw, atEpoch)
 	aborted := attributes&transactionalBit != 0 && k.aborted(producer, open.end)
 	if attributes&controlBit != 0 {
-		if aborted && isAbortMarker(raw[atRecords:]) {
+		if !aborted {
+			return nil
+		}
+		ends, err := isAbortMarker(raw[atRecords:])
+		if ends {
 			delete(k.aborting, producer)
 		}
-		return nil
+		return err
 	}
 	count := int32At(raw, atCount)
 	if aborted || open.end <= offset || count == 0 {

@@ -134,6 +134,17 @@ func TestDamageIsRefused(t *testing.T) {
 	}
 }
 
+// Taken for another kind of marker, it would leave the producer's later records to be dropped.
+func TestAMalformedMarkerOfAnAbortedTransactionIsRefused(t *testing.T) {
+	marker := seal(kmsg.RecordBatch{Attributes: controlBit | transactionalBit, ProducerID: 7, NumRecords: 1, Records: encodeRecords("x")[:5]})
+	chunk, _ := newChunk(&cursor{ranges: []sources.Range{{To: sources.Unbounded}}}, &kmsg.FetchResponseTopicPartition{
+		RecordBatches: marker, AbortedTransactions: []kmsg.FetchResponseTopicPartitionAbortedTransaction{{ProducerID: 7}},
+	})
+	if _, err := newDecoder(0).next(chunk); !errors.Is(err, errMalformed) {
+		t.Fatalf("got %v", err)
+	}
+}
+
 func TestADecompressionBombIsRefused(t *testing.T) {
 	for name, codec := range compressed {
 		d := newDecoder(0)

@@ -75,10 +75,13 @@ func micros(ms int64) int64 {
 }
 
 // isAbortMarker reads the type in the key of a control batch's first record.
-func isAbortMarker(records []byte) bool {
-	f, _ := cutRecord(records)
+func isAbortMarker(records []byte) (bool, error) {
+	f, size := cutRecord(records)
+	if size == 0 && len(records) > 0 { // compaction may leave an empty batch
+		return false, errMalformed
+	}
 	key := f.key.in(records)
-	return len(key) >= 4 && binary.BigEndian.Uint16(key[2:]) == 0
+	return len(key) >= 4 && binary.BigEndian.Uint16(key[2:]) == 0, nil
 }
 
 // fields are those of one record.
