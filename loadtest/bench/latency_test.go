@@ -26,7 +26,7 @@ func BenchmarkFirstCommit(b *testing.B) {
 			return cost{wall: p.awaitFile(b, snapshotFile(dir, 1)).Seconds()}
 		}
 	}
-	c := median(timed(startOurs), timed(startFlink))
+	c := median(b, timed(startOurs), timed(startFlink))
 	report(result{work: "Launch to first commit", unit: "s", ours: c[0].wall, peer: flink, theirs: c[1].wall, atMost: 0.2})
 }
 

@@ -122,7 +122,7 @@ func BenchmarkEncodings(b *testing.B) {
 			return c
 		})
 	}
-	c := median(runs...)
+	c := median(b, runs...)
 	report(result{work: "Avro from Kafka", unit: perCPUSecond, ours: c[1].rate(rows), peer: "our JSON", theirs: c[0].rate(rows), atLeast: 1})
 	report(result{work: "Protobuf from Kafka", unit: perCPUSecond, ours: c[2].rate(rows), peer: "our JSON", theirs: c[0].rate(rows), atLeast: 1})
 	report(result{work: "1% dead letters", unit: "CPU-s", ours: c[3].cpu, peer: "none", theirs: c[0].cpu, atMost: 1.1})
