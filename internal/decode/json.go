@@ -146,7 +146,8 @@ func (r *jsonReader) object(o *object, i, row, depth int) int {
 // there is none it returns no key, and the object's end or failed.
 func (r *jsonReader) nextField(o *object, previous *key, from int) (*key, int) {
 	b, first := r.message, previous == &o.keys.start
-	c, i := byte(','), from
+	var c byte
+	i := from
 	if !first {
 		if c, i = token(b, i); c != ',' {
 			return nil, r.closing(b, i, c, '}')

@@ -132,10 +132,12 @@ func (r *jsonReader) items(t *target, i, row, depth int) int {
 	}
 	for {
 		end := 0
-		if t.shortCut == textCut {
+		switch t.shortCut {
+		case textCut:
 			end = r.quickText(t.col, i, row)
-		} else if t.shortCut == scalarCut {
+		case scalarCut:
 			end = r.quickScalar(t, i, row)
+		default:
 		}
 		if end == 0 {
 			if end = r.store(t, r.message, i, row, depth+1); end == failed {
