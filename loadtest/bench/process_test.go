@@ -98,23 +98,23 @@ func (p *process) awaitFile(b *testing.B, path string) time.Duration {
 	}
 }
 
-// median runs each function three times, in turns so that drift hits all alike, and returns the
+// median runs each function for some rounds, in turns so that drift hits all alike, and returns the
 // median of each measure. It logs the CPU times, to show their spread.
 func median(b *testing.B, runs ...func() cost) []cost {
 	samples := make([][]cost, len(runs))
-	for range 3 {
+	for range *rounds {
 		for i, run := range runs {
 			samples[i] = append(samples[i], run())
 		}
 	}
 	medians := make([]cost, len(runs))
 	for i, s := range samples {
-		b.Logf("run %d took %.2f, %.2f and %.2f CPU-seconds", i+1, s[0].cpu, s[1].cpu, s[2].cpu)
 		middle := func(of func(cost) float64) cost {
 			slices.SortFunc(s, func(a, b cost) int { return cmp.Compare(of(a), of(b)) })
 			return s[len(s)/2]
 		}
 		medians[i] = middle(func(c cost) float64 { return c.cpu })
+		b.Logf("run %d took from %.2f to %.2f CPU-seconds", i+1, s[0].cpu, s[len(s)-1].cpu)
 		medians[i].wall = middle(func(c cost) float64 { return c.wall }).wall
 		medians[i].peakMiB = middle(func(c cost) float64 { return c.peakMiB }).peakMiB
 	}

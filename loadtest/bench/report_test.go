@@ -16,6 +16,7 @@ import (
 
 var (
 	scale   = flag.Float64("scale", 1, "multiplies every count of rows")
+	rounds  = flag.Int("rounds", 3, "how many runs each median is of")
 	scratch string
 	results []result
 )
