@@ -9,8 +9,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"ingestd/format"
-	"ingestd/internal/base/rowcodec"
 	"ingestd/record"
+	"ingestd/sidecar/internal/rowcodec"
 )
 
 // decompressor is shared by all readers. It never grows the buffer that it is given.

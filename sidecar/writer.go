@@ -11,8 +11,8 @@ import (
 
 	"ingestd/format"
 	"ingestd/internal/base/retry"
-	"ingestd/internal/base/rowcodec"
 	"ingestd/record"
+	"ingestd/sidecar/internal/rowcodec"
 )
 
 // blockSize is Paimon's default. file.block-size is not followed: it is usually set for the data

@@ -3,11 +3,11 @@ package table
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
 	"time"
 
+	"ingestd/internal/base/quantity"
 	"ingestd/internal/base/retry"
 )
 
@@ -40,7 +40,7 @@ func (o Options) Float(key string, fallback float64) (float64, error) {
 
 // Size reads a number of bytes in Paimon's syntax, such as "256 mb". Units are powers of 1024.
 func (o Options) Size(key string, fallback int64) (int64, error) {
-	return option(o, key, fallback, parseSize)
+	return option(o, key, fallback, quantity.Size)
 }
 
 // Duration reads a duration, as ParseDuration does.
@@ -104,54 +104,6 @@ func parseInt(text string) (int64, error) {
 	return n, nil
 }
 
-var sizeUnits = map[string]int64{
-	"": 1, "b": 1, "bytes": 1,
-	"k": 1 << 10, "kb": 1 << 10, "kibibytes": 1 << 10,
-	"m": 1 << 20, "mb": 1 << 20, "mebibytes": 1 << 20,
-	"g": 1 << 30, "gb": 1 << 30, "gibibytes": 1 << 30,
-	"t": 1 << 40, "tb": 1 << 40, "tebibytes": 1 << 40,
-}
-
-func parseSize(text string) (int64, error) {
-	n, ok := parseQuantity(text, sizeUnits)
-	if !ok {
-		return 0, fmt.Errorf("%q is not a size as Paimon spells it: a whole number and b, kb, mb, gb or tb", text)
-	}
-	return n, nil
-}
-
-var durationUnits = map[string]time.Duration{
-	"d": 24 * time.Hour, "day": 24 * time.Hour, "days": 24 * time.Hour,
-	"h": time.Hour, "hour": time.Hour, "hours": time.Hour,
-	"m": time.Minute, "min": time.Minute, "minute": time.Minute, "minutes": time.Minute,
-	"s": time.Second, "sec": time.Second, "secs": time.Second, "second": time.Second, "seconds": time.Second,
-	"": time.Millisecond, "ms": time.Millisecond, "milli": time.Millisecond, "millis": time.Millisecond,
-	"millisecond": time.Millisecond, "milliseconds": time.Millisecond,
-	"µs": time.Microsecond, "micro": time.Microsecond, "micros": time.Microsecond,
-	"microsecond": time.Microsecond, "microseconds": time.Microsecond,
-	"ns": 1, "nano": 1, "nanos": 1, "nanosecond": 1, "nanoseconds": 1,
-}
-
 // ParseDuration reads a duration in Paimon's syntax, such as "1 h" or "7d". A bare number is
 // milliseconds. One of more than 292 years reads as that.
-func ParseDuration(text string) (time.Duration, error) {
-	d, ok := parseQuantity(text, durationUnits)
-	if !ok {
-		return 0, fmt.Errorf("%q is not a duration as Paimon spells it: a whole number and ms, s, min, h or d", text)
-	}
-	return d, nil
-}
-
-func parseQuantity[N ~int64](text string, units map[string]N) (N, bool) {
-	text = strings.TrimSpace(text)
-	label := strings.TrimLeft(text, "0123456789")
-	n, err := strconv.ParseInt(text[:len(text)-len(label)], 10, 64)
-	unit, ok := units[strings.ToLower(strings.TrimSpace(label))]
-	if err != nil || !ok {
-		return 0, false
-	}
-	if N(n) > math.MaxInt64/unit {
-		return math.MaxInt64, true
-	}
-	return N(n) * unit, true
-}
+func ParseDuration(text string) (time.Duration, error) { return quantity.Duration(text) }

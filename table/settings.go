@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"ingestd/internal/base/quantity"
 	"ingestd/partitions"
 	"ingestd/table/internal/avro"
 )
@@ -48,7 +49,7 @@ func parseSettings(o Options) (Settings, partitions.Layout, error) {
 		bucketFunction:    o.word("bucket-function.type", "default"),
 		FileFormat:        o.word("file.format", "parquet"),
 		FileCompression:   o.word("file.compression", "zstd"),
-		TargetFileSize:    read(p, "target-file-size", 256<<20, parseSize),
+		TargetFileSize:    read(p, "target-file-size", 256<<20, quantity.Size),
 		TargetFileRows:    read(p, "target-file-row-num", math.MaxInt64, parseInt),
 		RowTracking:       read(p, "row-tracking.enabled", false, parseBool),
 		DataEvolution:     read(p, "data-evolution.enabled", false, parseBool),
@@ -58,8 +59,8 @@ func parseSettings(o Options) (Settings, partitions.Layout, error) {
 		dataDirectory:       strings.TrimSuffix(o["data-file.path-directory"], "/"),
 		filePrefix:          o.String("data-file.prefix", "data-"),
 		manifestCodec:       cmp.Or(manifestCodecs[o.word("manifest.compression", "")], avro.Zstd),
-		manifestTargetSize:  read(p, "manifest.target-file-size", 8<<20, parseSize),
-		manifestFullRewrite: read(p, "manifest.full-compaction-threshold-size", 16<<20, parseSize),
+		manifestTargetSize:  read(p, "manifest.target-file-size", 8<<20, quantity.Size),
+		manifestFullRewrite: read(p, "manifest.full-compaction-threshold-size", 16<<20, quantity.Size),
 		manifestMergeCount:  read(p, "manifest.merge-min-count", 30, strconv.Atoi),
 	}
 	s.RowSidecars = read(p, "data-evolution.row-sidecar.enabled", false, parseBool) && s.DataEvolution

@@ -9,7 +9,7 @@ import (
 	meta "github.com/scritchley/orc/proto"
 
 	"ingestd/format"
-	"ingestd/format/internal/size"
+	"ingestd/internal/base/quantity"
 	"ingestd/internal/base/retry"
 )
 
@@ -61,7 +61,7 @@ func parseSettings(opts format.WriterOptions) (s settings, err error) {
 		return s, fmt.Errorf("orc: the zstd level %q is not a whole number", text)
 	}
 	text = cmp.Or(option("file.block-size", "orc.stripe.size"), "32 mb")
-	if s.stripeBytes = size.Parse(text); s.stripeBytes <= 0 {
+	if s.stripeBytes, err = quantity.Size(text); err != nil || s.stripeBytes == 0 {
 		return s, fmt.Errorf("orc: the stripe size %q is not a size such as \"32 mb\"", text)
 	}
 	text = cmp.Or(option("orc.row.index.stride"), "10000")

@@ -11,7 +11,7 @@ import (
 	meta "github.com/parquet-go/parquet-go/format"
 
 	"ingestd/format"
-	"ingestd/format/internal/size"
+	"ingestd/internal/base/quantity"
 	"ingestd/internal/base/retry"
 )
 
@@ -67,7 +67,7 @@ func parseSettings(opts format.WriterOptions) (settings, error) {
 		}
 	}
 	if text := cmp.Or(table["file.block-size"], table["parquet.block.size"]); text != "" {
-		if s.groupBytes = size.Parse(text); s.groupBytes <= 0 {
+		if s.groupBytes, err = quantity.Size(text); err != nil || s.groupBytes == 0 {
 			return s, fmt.Errorf("parquet: the block size %q is not a size such as \"32 mb\"", text)
 		}
 	}

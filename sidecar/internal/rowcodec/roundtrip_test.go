@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"ingestd/internal/base/rowcodec"
 	"ingestd/internal/testkit/recordtest"
 	"ingestd/record"
+	"ingestd/sidecar/internal/rowcodec"
 )
 
 func TestRowsComeBackWithoutAllocating(t *testing.T) {
