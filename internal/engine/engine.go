@@ -39,7 +39,8 @@ type Engine struct {
 	opts   Options
 	lake   *lake.Lake
 	budget *writer.Budget
-	// slots are for batches in flight beyond the one that each pipeline may always have.
+	// slots are for batches in flight beyond the one that each pipeline may always have. There are
+	// enough to go on decoding while a writer compresses a page of each column.
 	slots  chan struct{}
 	writer string
 
@@ -53,7 +54,7 @@ func New(ctx context.Context, cfg *config.Config, opts Options) (*Engine, error)
 	host, _ := os.Hostname()
 	e := &Engine{
 		config: cfg, opts: opts, lake: opts.Lake, budget: writer.NewBudget(int64(cfg.Memory)),
-		slots: make(chan struct{}, 2*runtime.GOMAXPROCS(0)), writer: fmt.Sprintf("%s/%d", host, os.Getpid()),
+		slots: make(chan struct{}, 4*runtime.GOMAXPROCS(0)), writer: fmt.Sprintf("%s/%d", host, os.Getpid()),
 	}
 	e.turns = make(chan struct{}, topicsStarting)
 	if e.lake != nil {

@@ -41,6 +41,8 @@ func (p *Pipeline) startFeed(ctx context.Context, reader sources.Reader) *feed {
 func (f *feed) read(ctx context.Context, p *Pipeline, reader sources.Reader) {
 	// One slot is the feed's own, so a stalled pipeline cannot starve the others.
 	own := make(chan struct{}, 1)
+	// Go runs the newest goroutine first, but the writer waits for the oldest batch. So each takes that.
+	undecoded := make(chan *item, cap(p.engine.slots)+1)
 	for {
 		it := &item{}
 		if it.err = ctx.Err(); it.err == nil {
@@ -65,7 +67,9 @@ func (f *feed) read(ctx context.Context, p *Pipeline, reader sources.Reader) {
 			it.slot = p.engine.slots
 		}
 		it.ready = make(chan struct{})
+		undecoded <- it
 		go func() {
+			it := <-undecoded
 			defer close(it.ready)
 			it.decoding, it.failed = p.shape.Load().decode(ctx, it.batch, 0)
 		}()

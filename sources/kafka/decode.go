@@ -14,7 +14,7 @@ import (
 
 const (
 	batchMessages = 4096
-	batchBytes    = 1 << 20
+	batchBytes    = 512 << 10
 )
 
 var errChecksum = errors.New("its checksum is wrong")

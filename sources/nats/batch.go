@@ -13,7 +13,7 @@ import (
 
 const (
 	batchMessages = 4096
-	batchBytes    = 1 << 20
+	batchBytes    = 512 << 10
 )
 
 // batch is a sources.Batch with the memory behind it.
