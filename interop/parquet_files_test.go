@@ -109,7 +109,7 @@ func requireSameRows(t *testing.T, got harness.Rows, want *record.Batch) {
 func changingRows() *record.Batch {
 	const n = 90_000
 	rows := record.NewBatch(recordtest.Fields("id BIGINT, n INT, price DECIMAL(9, 2), at TIMESTAMP(3), s STRING, late STRING, x DOUBLE, " +
-		"hash BIGINT, urls ARRAY<STRING>"))
+		"hash BIGINT, fading INT, urls ARRAY<STRING>"))
 	for i := range int64(n) {
 		v := i * 7919 % 50
 		if i > n/2 {
@@ -124,10 +124,11 @@ func changingRows() *record.Batch {
 		c[5].AppendValue(record.Value{Valid: i > n/2, Bytes: []byte("late")})
 		c[6].AppendFloat(float64(v) / 3)
 		c[7].AppendInt(int64(rand.New(rand.NewPCG(uint64(i), 0)).Uint64()))
+		c[8].AppendValue(record.Value{Valid: i < n/4+3 || i%3 > 0, Int: v})
 		for k := range i % 4 {
-			c[8].Children[0].AppendValue(record.Value{Valid: k != 2, Bytes: fmt.Appendf(nil, "https://example.com/%d/%d", i, k)})
+			c[9].Children[0].AppendValue(record.Value{Valid: k != 2, Bytes: fmt.Appendf(nil, "https://example.com/%d/%d", i, k)})
 		}
-		c[8].EndNested()
+		c[9].EndNested()
 	}
 	return rows
 }

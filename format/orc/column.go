@@ -46,7 +46,9 @@ func (c *column) startStripe(s *settings) {
 }
 
 func (c *column) startGroup() {
-	c.streams[presentStream].mark()
+	if c.stripe.Nulls > 0 {
+		c.streams[presentStream].mark()
+	}
 	if c.words.undecided() {
 		c.words.groupStarts = append(c.words.groupStarts, len(c.words.held))
 	} else {
@@ -77,7 +79,11 @@ func (c *column) write(e *encoder, src *record.Column, from, to int) {
 		if missing > 0 && c.required {
 			e.fail(retry.Permanent(fmt.Errorf("orc: column %q has a null where there can be none", c.name)))
 		}
-		c.streams[presentStream].addPresence(nulls)
+		if c.stripe.Nulls+c.group.Nulls > 0 {
+			c.streams[presentStream].addPresence(nulls)
+		} else if missing > 0 {
+			c.startPresence().addPresence(nulls)
+		}
 		c.group.Nulls += int64(missing)
 		c.group.count += int64(len(nulls) - missing)
 		if missing == 0 {
@@ -89,6 +95,23 @@ func (c *column) write(e *encoder, src *record.Column, from, to int) {
 			c.streams[i].settle(e)
 		}
 	}
+}
+
+// startPresence brings the stream up to date at the stripe's first null. Without one it is not stored.
+func (c *column) startPresence() *stream {
+	present := &c.streams[presentStream]
+	addGroup := func(values uint64) {
+		present.mark()
+		for ; values >= 8; values -= 8 {
+			present.addBits(0xFF, 8)
+		}
+		present.addBits(1<<values-1, int(values))
+	}
+	for _, group := range c.groups {
+		addGroup(group.Statistics.GetNumberOfValues())
+	}
+	addGroup(uint64(c.group.count))
+	return present
 }
 
 // withoutNulls returns the values of the rows that are not null, in spare's memory if any is.
@@ -116,7 +139,7 @@ func (c *column) writeValues(e *encoder, src *record.Column, from, to int, nulls
 		words := unsafe.Slice((*int64)(unsafe.Pointer(&src.Floats[from])), to-from)
 		c.writeFloats(withoutNulls(&e.numbers, words, nulls))
 	case record.LayoutBytes:
-		c.writeStrings(e, src, from, to)
+		c.writeStrings(e, src, from, to, nulls)
 	case record.LayoutList:
 		c.writeLengths(e, src.Offsets[from:to+1], nulls)
 		for i, child := range c.children {
@@ -139,10 +162,11 @@ func (c *column) writeValues(e *encoder, src *record.Column, from, to int, nulls
 
 func (c *column) writeLengths(e *encoder, offsets []uint32, nulls []bool) {
 	e.numbers = pool.Resize(e.numbers, len(offsets)-1)
-	for i := range e.numbers {
-		e.numbers[i] = int64(offsets[i+1] - offsets[i])
+	lengths, start := e.numbers, offsets[0]
+	for i, end := range offsets[1:] {
+		lengths[i], start = int64(end-start), end
 	}
-	c.streams[extraStream].addNumbers(withoutNulls(&e.numbers, e.numbers, nulls))
+	c.streams[extraStream].addNumbers(withoutNulls(&e.numbers, lengths, nulls))
 }
 
 // writeNumbers adds values, with their Aux if the type is wide.

@@ -2,10 +2,8 @@ package orc
 
 import (
 	"bytes"
-	"encoding/binary"
 	"sync"
 
-	"github.com/cespare/xxhash/v2"
 	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
@@ -13,11 +11,13 @@ import (
 	meta "github.com/scritchley/orc/proto"
 
 	"ingestd/format/internal/pool"
+	"ingestd/format/internal/stored"
 )
 
 const (
-	// chunkBytes of a stream are compressed at a time. With a step's overshoot they fit a buffer of 128 KiB.
-	chunkBytes = 112 << 10
+	// chunkBytes of a stream are compressed at a time. They are one block to zstd's fastest level, which
+	// then keeps no history, and with a step's overshoot they fit a buffer of 64 KiB.
+	chunkBytes = 56 << 10
 	// declaredChunkBytes leaves room for a zstd frame that is larger than its contents.
 	declaredChunkBytes = 128 << 10
 	chunkHeaderBytes   = 3
@@ -50,15 +50,15 @@ func (e *encoder) fail(err error) {
 	}
 }
 
-// appendChunks adds src in the form that it has in the file.
-func (e *encoder) appendChunks(dst, src []byte) []byte {
+// appendChunks adds src in the form that it has in the file. If it is hopeless, no codec is tried.
+func (e *encoder) appendChunks(dst, src []byte, hopeless bool) []byte {
 	if e.codec == meta.CompressionKind_NONE {
 		return append(dst, src...)
 	}
 	for len(src) > 0 {
 		part := src[:min(len(src), chunkBytes)]
 		src = src[len(part):]
-		body, original := e.compress(part), 0
+		body, original := e.compress(part, hopeless || len(part) < minCompressedBytes), 0
 		// A zstd frame is kept even if it is larger, for its checksum: ORC has no other.
 		if e.codec != meta.CompressionKind_ZSTD && (len(body) == 0 || len(body) >= len(part)) {
 			body, original = part, 1
@@ -70,11 +70,11 @@ func (e *encoder) appendChunks(dst, src []byte) []byte {
 }
 
 // compress returns src compressed, or nothing if it had better stay as it is.
-func (e *encoder) compress(src []byte) []byte {
-	switch small := len(src) < minCompressedBytes; {
-	case small && e.codec == meta.CompressionKind_ZSTD:
-		e.block = appendStoredZstd(e.block[:0], src)
-	case small:
+func (e *encoder) compress(src []byte, store bool) []byte {
+	switch {
+	case store && e.codec == meta.CompressionKind_ZSTD:
+		e.block = stored.AppendZstd(e.block[:0], src, true)
+	case store:
 		return nil
 	case e.codec == meta.CompressionKind_ZSTD:
 		e.block = e.compressZstd(e.block[:0], src)
@@ -122,12 +122,4 @@ func (e *encoder) deflate(dst, src []byte) []byte {
 	e.fail(err)
 	e.fail(e.flate.Close())
 	return buffer.Bytes()
-}
-
-// appendStoredZstd adds a frame of under 256 bytes that are not compressed, with their checksum.
-func appendStoredZstd(dst, src []byte) []byte {
-	const oneSegment, checksum, lastBlock = 0x20, 0x04, 1
-	block := len(src)<<3 | lastBlock
-	dst = append(dst, 0x28, 0xB5, 0x2F, 0xFD, oneSegment|checksum, byte(len(src)), byte(block), byte(block>>8), 0)
-	return binary.LittleEndian.AppendUint32(append(dst, src...), uint32(xxhash.Sum64(src)))
 }

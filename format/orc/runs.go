@@ -157,7 +157,13 @@ func appendBased(dst []byte, values []int64, base int64, width int) []byte {
 func appendPacked(dst []byte, values []int64, width int) []byte {
 	at, end := len(dst), len(dst)+(len(values)*width+7)/8
 	dst = dst[:end+8]
-	if width >= 8 {
+	if width == 8 {
+		for i, out := 0, dst[at:][:len(values)]; i < len(values); i++ {
+			out[i] = byte(values[i])
+		}
+		return dst[:end]
+	}
+	if width > 8 {
 		for _, v := range values {
 			binary.BigEndian.PutUint64(dst[at:], uint64(v)<<((64-width)&63))
 			at += width >> 3

@@ -26,6 +26,7 @@ type stats struct {
 	count    int64  // of values that are not null
 	sum      int128 // of numbers of 64 bits, or of the lengths of strings
 	floatSum float64
+	distinct int // of a dictionary's values, in a row group
 }
 
 func (v *int128) add(n int64) { v.addWide(int128{n, n >> 63}) }

@@ -7,6 +7,7 @@ import (
 	meta "github.com/scritchley/orc/proto"
 
 	"ingestd/format/internal/pool"
+	"ingestd/format/internal/stored"
 )
 
 // stream gathers one stream of a stripe. Its values become bytes in raw, and those become chunks.
@@ -22,6 +23,7 @@ type stream struct {
 	chunks    pool.Chain
 	chunkEnds []int64 // each chunk holds chunkBytes of raw
 	marks     []mark  // one for each row group
+	storeFor  int     // how many more chunks to store without trying, after one that would not shrink
 }
 
 // mark is where a row group starts. Runs end at a mark, but a byte of bits does not.
@@ -96,7 +98,12 @@ func (s *stream) endRun() {
 func (s *stream) settle(e *encoder) {
 	done := 0
 	for ; len(s.raw)-done >= chunkBytes; done += chunkBytes {
-		e.chunk = e.appendChunks(e.chunk[:0], s.raw[done:done+chunkBytes])
+		e.chunk = e.appendChunks(e.chunk[:0], s.raw[done:done+chunkBytes], s.storeFor > 0)
+		if s.storeFor > 0 {
+			s.storeFor--
+		} else if stored.Vain(chunkBytes, len(e.chunk)) {
+			s.storeFor = stored.RetryEvery - 1
+		}
 		s.chunks.Write(e.chunk)
 		s.chunkEnds = append(s.chunkEnds, s.stored()+int64(len(e.chunk)))
 	}

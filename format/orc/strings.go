@@ -66,39 +66,46 @@ func (d *dictionary) footprint() int {
 	return int(unsafe.Sizeof(*d)) + d.Footprint() + pool.Footprint(d.held) + pool.Footprint(d.lastGroup)
 }
 
-func (c *column) writeStrings(e *encoder, src *record.Column, from, to int) {
+func (c *column) writeStrings(e *encoder, src *record.Column, from, to int, nulls []bool) {
 	e.rows = pool.Resize(e.rows, to-from)
-	n := 0
+	rows, n := e.rows, 0
 	for i, flag := range pool.FlagBytes(src.Nulls[from:to]) {
-		e.rows[n] = int32(from + i)
+		rows[n] = int32(from + i)
 		n += int(flag ^ 1)
 	}
-	rows, data := e.rows[:n], src.Data[src.Offsets[from]:src.Offsets[to]]
+	rows, data := rows[:n], src.Data[src.Offsets[from]:src.Offsets[to]]
 	c.group.sum.add(int64(len(data)))
 	d := c.words
 	if !d.inUse() {
 		c.group.WidenRows(src.Data, src.Offsets, rows)
-		c.writeLengths(e, src.Offsets[from:to+1], src.Nulls[from:to])
+		c.writeLengths(e, src.Offsets[from:to+1], nulls)
 		c.streams[dataStream].addBytes(e, data)
 		return
 	}
 	e.ids = pool.Resize(e.ids, n)
 	d.AddBytes(e.ids, src.Data, src.Offsets, rows)
-	known, group := len(d.lastGroup), int32(len(c.groups)+1)
-	d.lastGroup = pool.Extend(d.lastGroup, d.Len()-known)
-	clear(d.lastGroup[known:])
-	for _, id := range e.ids {
-		if d.lastGroup[id] != group {
-			d.lastGroup[id] = group
-			c.group.WidenBytes(d.value(id))
-		}
-	}
+	c.widenByIDs(e.ids)
 	if d.decided {
 		c.writeIDs(e, e.ids)
 		return
 	}
 	if d.held = append(pool.Reserve(d.held, n), e.ids...); len(d.held) >= trialValues || d.Exhausted() {
 		c.decide(e)
+	}
+}
+
+// widenByIDs makes the row group's bounds enclose the values, looking at each distinct one once.
+func (c *column) widenByIDs(ids []int32) {
+	d := c.words
+	known, group := len(d.lastGroup), int32(len(c.groups)+1)
+	d.lastGroup = pool.Extend(d.lastGroup, d.Len()-known)
+	clear(d.lastGroup[known:])
+	for i := 0; i < len(ids) && c.group.distinct < d.Len(); i++ {
+		if id := ids[i]; d.lastGroup[id] != group {
+			d.lastGroup[id] = group
+			c.group.distinct++
+			c.group.WidenBytes(d.value(id))
+		}
 	}
 }
 
@@ -127,10 +134,11 @@ func (c *column) decide(e *encoder) {
 
 func (c *column) writeIDs(e *encoder, ids []int32) {
 	e.numbers = pool.Resize(e.numbers, len(ids))
+	numbers := e.numbers[:len(ids)]
 	for i, id := range ids {
-		e.numbers[i] = int64(id)
+		numbers[i] = int64(id)
 	}
-	c.streams[dataStream].addNumbers(e.numbers)
+	c.streams[dataStream].addNumbers(numbers)
 }
 
 // spell writes the strings that ids stand for.

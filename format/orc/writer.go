@@ -193,7 +193,7 @@ func (e *encoder) encode(m protoadapt.MessageV1) []byte {
 // emit compresses data into the file, and returns the size that it takes there.
 func (w *writer) emit(data []byte) *uint64 {
 	start := w.offset()
-	w.encoder.out = w.encoder.appendChunks(w.encoder.out, data)
+	w.encoder.out = w.encoder.appendChunks(w.encoder.out, data, false)
 	w.spill(spillBytes)
 	return new(w.offset() - start)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -230,5 +231,44 @@ func TestAnOpenFileHoldsLittleAndFlushFreesIt(t *testing.T) {
 	check(t, w.Flush())
 	if small > 80<<10 || large < 3*small || w.Buffered() > small/2 || w.Pending() != 0 || pending > 3*int64(file.Len()) || pending < int64(file.Len())/2 {
 		t.Errorf("held %d, then %d, and %d when flushed; expected %d bytes and wrote %d", small, large, w.Buffered(), pending, file.Len())
+	}
+}
+
+func TestCompressionResumesAfterNoise(t *testing.T) {
+	const noisy, all = 20_000, 400_000
+	r, rows := rand.New(rand.NewPCG(1, 2)), record.NewBatch(recordtest.Fields("x DOUBLE"))
+	for i := range all {
+		x := float64(i % 10)
+		if i < noisy {
+			x = math.Float64frombits(r.Uint64() &^ (1 << 52)) // never NaN
+		}
+		rows.Columns[0].AppendFloat(x)
+	}
+	for _, codec := range []string{"zstd", "zlib", "snappy", "lz4"} {
+		if size := roundTrip(t, map[string]string{"orc.compress": codec}, rows).footer.GetContentLength(); size < 8*noisy || size > 8*all/4 {
+			t.Errorf("%s: %d bytes", codec, size)
+		}
+	}
+}
+
+func TestAStripesFirstNullMayComeLate(t *testing.T) {
+	for _, first := range []int{0, 5, 1000, 1001, 2002, 3007, 5999} {
+		rows := stringRows(6000, func(i int) string {
+			if i >= first && (i-first)%7 == 0 {
+				return ""
+			}
+			return fmt.Sprint(i)
+		})
+		data := encode(t, map[string]string{"orc.row.index.stride": "1001"}, rows)
+		for from := 0; from < rows.Len(); from += 501 {
+			r, err := NewReader(bytes.NewReader(data), format.ReaderOptions{Fields: rows.Fields})
+			check(t, err)
+			check(t, r.(format.Skipper).Skip(int64(from)))
+			got, err := formattest.ReadAll(r, rows.Fields)
+			check(t, err)
+			want := record.NewBatch(rows.Fields)
+			want.AppendRange(rows, from, rows.Len())
+			recordtest.Equal(t, want, got)
+		}
 	}
 }

@@ -2,7 +2,6 @@ package parquet
 
 import (
 	"bytes"
-	"encoding/binary"
 	"math"
 
 	"github.com/klauspost/compress/gzip"
@@ -96,23 +95,4 @@ func looksRandom(page []byte) bool {
 		sampleBits -= surprise[n]
 	}
 	return int(sampleBits)*len(page)/(8*sampleBytes)+codeBytes > len(page)*9/10
-}
-
-// appendStoredZstd adds a zstd frame whose blocks are not compressed.
-func appendStoredZstd(dst, src []byte) []byte {
-	const oneSegment, sizeInFourBytes, maxBlock = 0x20, 0x80, 128 << 10
-	if dst = append(dst, 0x28, 0xB5, 0x2F, 0xFD); len(src) < 256 {
-		dst = append(dst, oneSegment, byte(len(src)))
-	} else {
-		dst = binary.LittleEndian.AppendUint32(append(dst, oneSegment|sizeInFourBytes), uint32(len(src)))
-	}
-	for last := false; !last; {
-		n := min(len(src), maxBlock)
-		header := n << 3
-		if last = n == len(src); last {
-			header |= 1
-		}
-		dst, src = append(append(dst, byte(header), byte(header>>8), byte(header>>16)), src[:n]...), src[n:]
-	}
-	return dst
 }

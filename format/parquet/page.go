@@ -10,6 +10,7 @@ import (
 	meta "github.com/parquet-go/parquet-go/format"
 
 	"ingestd/format/internal/pool"
+	"ingestd/format/internal/stored"
 )
 
 // pageLimit is the most that one page may hold, when written or read.
@@ -164,19 +165,18 @@ func (c *column) seal(s *scratch, body []byte, kind meta.PageType, count int, en
 // if the page is tiny, is a chunk's first and like noise, or comes soon after one like it that would
 // not shrink.
 func (c *column) compress(s *scratch, body []byte, kind meta.PageType, encoding meta.Encoding) (err error) {
-	const retryEvery = 8
 	least := 256
 	if c.packed(encoding) {
 		least = 1024
 	}
 	hopeless := kind == meta.DataPage && c.storeFor > 0 && encoding == c.storedEncoding && len(body) <= c.storedSize*5/4
 	if c.settings.codec == meta.Zstd && (len(body) < least || hopeless || c.totalLevels == 0 && c.packed(encoding) && looksRandom(body)) {
-		s.compressed, c.storeFor = appendStoredZstd(s.compressed[:0], body), c.storeFor-1
+		s.compressed, c.storeFor = stored.AppendZstd(s.compressed[:0], body, false), c.storeFor-1
 		return nil
 	}
 	s.compressed, err = s.compressor.compress(s.compressed, body, c.settings)
-	if c.storeFor = 0; len(s.compressed) > len(body)-len(body)/32 {
-		c.storeFor, c.storedEncoding, c.storedSize = retryEvery-1, encoding, len(body)
+	if c.storeFor = 0; stored.Vain(len(body), len(s.compressed)) {
+		c.storeFor, c.storedEncoding, c.storedSize = stored.RetryEvery-1, encoding, len(body)
 	}
 	return err
 }
