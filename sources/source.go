@@ -80,7 +80,7 @@ type Reader interface {
 	Close() error
 }
 
-// Batch is consecutive records of one partition: at most a few thousand, and about 1 MiB.
+// Batch is consecutive records of one partition: at most a few thousand, and about 1 MiB or less.
 type Batch struct {
 	Partition Partition
 	// Range is all that the batch accounts for. Offsets in it with no Message held nothing to

@@ -16,7 +16,7 @@ import (
 
 const (
 	// chunkBytes of a stream are compressed at a time. They are one block to zstd's fastest level, which
-	// then keeps no history, and with a step's overshoot they fit a buffer of 64 KiB.
+	// then keeps no history, and with a step's usual overshoot they fit a buffer of 64 KiB.
 	chunkBytes = 56 << 10
 	// declaredChunkBytes leaves room for a zstd frame that is larger than its contents.
 	declaredChunkBytes = 128 << 10

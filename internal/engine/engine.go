@@ -39,9 +39,7 @@ type Engine struct {
 	opts   Options
 	lake   *lake.Lake
 	budget *writer.Budget
-	// slots are for batches in flight beyond the one that each pipeline may always have. There are
-	// enough to go on decoding while a writer compresses a page of each column.
-	slots  chan struct{}
+	window window
 	writer string
 
 	encodings encodings
@@ -54,7 +52,7 @@ func New(ctx context.Context, cfg *config.Config, opts Options) (*Engine, error)
 	host, _ := os.Hostname()
 	e := &Engine{
 		config: cfg, opts: opts, lake: opts.Lake, budget: writer.NewBudget(int64(cfg.Memory)),
-		slots: make(chan struct{}, 4*runtime.GOMAXPROCS(0)), writer: fmt.Sprintf("%s/%d", host, os.Getpid()),
+		window: newWindow(runtime.GOMAXPROCS(0)), writer: fmt.Sprintf("%s/%d", host, os.Getpid()),
 	}
 	e.turns = make(chan struct{}, topicsStarting)
 	if e.lake != nil {

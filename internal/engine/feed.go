@@ -29,7 +29,7 @@ type item struct {
 // startFeed reads until an error, which ctx ending is too, and which is the last item.
 func (p *Pipeline) startFeed(ctx context.Context, reader sources.Reader) *feed {
 	ctx, cancel := context.WithCancel(ctx)
-	f := &feed{items: make(chan *item, cap(p.engine.slots)+1), cancel: cancel, halt: make(chan struct{})}
+	f := &feed{items: make(chan *item, p.engine.window.most()), cancel: cancel, halt: make(chan struct{})}
 	go func() {
 		defer close(f.items)
 		f.read(ctx, p, reader)
@@ -42,7 +42,7 @@ func (f *feed) read(ctx context.Context, p *Pipeline, reader sources.Reader) {
 	// One slot is the feed's own, so a stalled pipeline cannot starve the others.
 	own := make(chan struct{}, 1)
 	// Go runs the newest goroutine first, but the writer waits for the oldest batch. So each takes that.
-	undecoded := make(chan *item, cap(p.engine.slots)+1)
+	undecoded := make(chan *item, p.engine.window.most())
 	for {
 		it := &item{}
 		if it.err = ctx.Err(); it.err == nil {
@@ -60,13 +60,7 @@ func (f *feed) read(ctx context.Context, p *Pipeline, reader sources.Reader) {
 			it.slot <- struct{}{}
 			continue
 		}
-		select {
-		case own <- struct{}{}:
-			it.slot = own
-		case p.engine.slots <- struct{}{}:
-			it.slot = p.engine.slots
-		}
-		it.ready = make(chan struct{})
+		it.slot, it.ready = p.engine.window.enter(own, it.batch), make(chan struct{})
 		undecoded <- it
 		go func() {
 			it := <-undecoded

@@ -102,7 +102,7 @@ func (p *process) awaitFile(b *testing.B, path string) time.Duration {
 // median of each measure. It logs the CPU times, to show their spread.
 func median(b *testing.B, runs ...func() cost) []cost {
 	samples := make([][]cost, len(runs))
-	for range *rounds {
+	for range max(*rounds, 1) {
 		for i, run := range runs {
 			samples[i] = append(samples[i], run())
 		}
