@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"ingestd/checkpoint"
 	"ingestd/internal/decode"
@@ -65,7 +66,15 @@ func letterColumns() []letterColumn {
 }
 
 func addText(c *record.Column, text string) {
-	c.AppendValue(record.Value{Valid: text != "", Bytes: []byte(strings.ToValidUTF8(text, "\uFFFD"))})
+	if text == "" {
+		c.AppendNull()
+		return
+	}
+	if !utf8.ValidString(text) {
+		text = strings.ToValidUTF8(text, "\uFFFD")
+	}
+	c.Data = append(c.Data, text...)
+	c.EndBytes()
 }
 
 func addBytes(c *record.Column, b []byte) { c.AppendValue(record.Value{Valid: b != nil, Bytes: b}) }
@@ -99,19 +108,29 @@ func (p *Pipeline) checkLetterColumns(t *table.Table) error {
 }
 
 // deadLetters returns the rows for a batch's bad records, less those at offsets that have one already.
-func (p *Pipeline) deadLetters(t *table.Table, batch *sources.Batch, bad []decode.Bad, have checkpoint.Intervals) *record.Batch {
-	var letters []Letter
+func (s *step) deadLetters(t *table.Table, batch *sources.Batch, bad []decode.Bad, have checkpoint.Intervals) *record.Batch {
+	p, letters := s.pipeline, make([]Letter, 0, len(bad))
 	for _, b := range bad {
 		if !have.Contains(batch.Messages[b.Index].Offset) {
 			letters = append(letters, p.NewLetter(batch, b))
 		}
 	}
 	p.progress.deadLetter(p.badRecord(batch, bad[len(bad)-1]))
-	return letterRows(t, letters)
+	return s.letterRows.of(t, letters)
 }
 
-func letterRows(t *table.Table, letters []Letter) *record.Batch {
-	rows := record.NewBatch(t.Schema().Fields)
+// letterRows turns letters into rows, which last until the next call.
+type letterRows struct {
+	table *table.Table
+	rows  *record.Batch
+}
+
+func (r *letterRows) of(t *table.Table, letters []Letter) *record.Batch {
+	if r.table != t {
+		r.table, r.rows = t, record.NewBatch(t.Schema().Fields)
+	}
+	rows := r.rows
+	rows.Truncate(0)
 	for _, c := range letterColumns() {
 		column := &rows.Columns[t.Schema().FieldIndex(c.name)]
 		for i := range letters {

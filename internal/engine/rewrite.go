@@ -142,7 +142,7 @@ func (r *Rewrite) AddLetters(letters []Letter) error {
 		return nil
 	}
 	target := p.shape.Load().letters
-	return r.step.letters.write(r.step, target, letterRows(target.Table(), letters))
+	return r.step.letters.write(r.step, target, r.step.letterRows.of(target.Table(), letters))
 }
 
 // Explain describes one of a Decoded's bad records.

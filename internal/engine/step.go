@@ -25,6 +25,7 @@ type step struct {
 	position func(sources.Partition) checkpoint.Position // as it was assigned
 
 	rows, letters output
+	letterRows    letterRows
 	claims        map[sources.Partition]*checkpoint.Claim
 	counts        checkpoint.Totals
 	changes       []checkpoint.SchemaChange
@@ -100,7 +101,7 @@ func (s *step) keep(batch *sources.Batch, from int, d *decoding) error {
 			return err
 		}
 		if len(d.Bad) > 0 {
-			if err := s.letters.write(s, d.shape.letters, p.deadLetters(d.shape.letters.Table(), batch, d.Bad, at.Replayed)); err != nil {
+			if err := s.letters.write(s, d.shape.letters, s.deadLetters(d.shape.letters.Table(), batch, d.Bad, at.Replayed)); err != nil {
 				return err
 			}
 		}
