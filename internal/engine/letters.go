@@ -6,7 +6,6 @@ import (
 	"strings"
 	"sync"
 	"time"
-	"unicode/utf8"
 
 	"ingestd/checkpoint"
 	"ingestd/internal/decode"
@@ -70,10 +69,7 @@ func addText(c *record.Column, text string) {
 		c.AppendNull()
 		return
 	}
-	if !utf8.ValidString(text) {
-		text = strings.ToValidUTF8(text, "\uFFFD")
-	}
-	c.Data = append(c.Data, text...)
+	c.Data = append(c.Data, strings.ToValidUTF8(text, "\uFFFD")...)
 	c.EndBytes()
 }
 
